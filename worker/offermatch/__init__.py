@@ -1,0 +1,1 @@
+"""Ties merchants' offers to catalogue products."""

@@ -1,0 +1,1 @@
+"""Wiring: puts the parts together for the commands."""

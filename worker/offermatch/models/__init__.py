@@ -1,0 +1,1 @@
+"""Model bundles, pair encoding and inference engines."""

@@ -1,0 +1,7 @@
+"""The retrieval index and its snapshot."""
+
+from pydantic import BaseModel
+
+
+class CatalogueSettings(BaseModel):
+    pass

@@ -1,0 +1,7 @@
+"""The cache and the decision policy."""
+
+from pydantic import BaseModel
+
+
+class MatchingSettings(BaseModel):
+    pass

@@ -1,0 +1,1 @@
+"""An offer's life: versions, verdicts and rematching."""

@@ -1,0 +1,1 @@
+"""Normalisation, shared by training and serving."""

@@ -1,0 +1,1 @@
+"""Makes model bundles. Needs the `train` extra."""

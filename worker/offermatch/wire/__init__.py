@@ -1,0 +1,1 @@
+"""Avro codec, schema registry and topic definitions."""

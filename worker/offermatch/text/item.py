@@ -1,0 +1,102 @@
+"""A listing with everything that is derived from its text, each worked out at most once."""
+
+import hashlib
+from functools import cached_property
+from typing import Any
+
+from offermatch.records import Listing, Offer, Product
+from offermatch.text.gtin import valid_gtin
+from offermatch.text.normalise import normalise, split_words
+from offermatch.text.quantities import read_quantity
+
+MIN_CODE_LENGTH = 4
+# Models and codes are named early in a description; the rest is prose.
+DESCRIPTION_READ_LENGTH = 600
+
+
+class Item:
+    def __init__(self, listing: Listing) -> None:
+        self.listing = listing
+        # Lets an encoder keep this item's tokens for as long as the item lives.
+        self.encodings: dict[object, Any] = {}
+
+    @property
+    def product_id(self) -> str:
+        assert isinstance(self.listing, Product)
+        return self.listing.product_id
+
+    @cached_property
+    def title_words(self) -> tuple[str, ...]:
+        return _words(self.listing.title)
+
+    @cached_property
+    def brand_words(self) -> tuple[str, ...]:
+        return _words(self.listing.brand)
+
+    @cached_property
+    def mpn_words(self) -> tuple[str, ...]:
+        return _words(self.listing.mpn)
+
+    @cached_property
+    def description_words(self) -> tuple[str, ...]:
+        return _words((self.listing.description or "")[:DESCRIPTION_READ_LENGTH])
+
+    @cached_property
+    def attributes(self) -> dict[str, str]:
+        """Normalised names and values, in order of name, without the empty ones."""
+        given = self.listing.attributes or {}
+        pairs = sorted((normalise(name), normalise(value)) for name, value in given.items())
+        return {name: value for name, value in pairs if value}
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        """The title's words, then those that brand, MPN and attribute values add."""
+        listing = self.listing
+        if not (listing.brand or listing.mpn or listing.attributes):
+            return self.title_words
+        values = " ".join(self.attributes.values()).split()
+        stated = set(self.title_words)
+        added = dict.fromkeys([*self.brand_words, *self.mpn_words, *values])
+        return (*self.title_words, *(word for word in added if word not in stated))
+
+    @cached_property
+    def codes(self) -> frozenset[str]:
+        """Model codes without punctuation."""
+        found = [word for word in self.words if is_code(word)]
+        found.append("".join(self.mpn_words))
+        codes = (code.replace(".", "") for code in found)
+        return frozenset(code for code in codes if len(code) >= MIN_CODE_LENGTH)
+
+    @cached_property
+    def gtins(self) -> frozenset[str]:
+        given: list[str] = []
+        if isinstance(self.listing, Product):
+            given = self.listing.gtins or []
+        elif isinstance(self.listing, Offer) and self.listing.gtin:
+            given = [self.listing.gtin]
+        return frozenset(filter(None, map(valid_gtin, given)))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes only when what identifies the item does."""
+        parts = [
+            " ".join(self.title_words),
+            " ".join(self.brand_words),
+            "".join(self.mpn_words),
+            " ".join(sorted(self.gtins)),
+            *(f"{name}={value}" for name, value in self.attributes.items()),
+        ]
+        return hashlib.blake2b("\n".join(parts).encode(), digest_size=16).hexdigest()
+
+
+def is_code(word: str) -> bool:
+    """Tell a model code (`wan28108gb`, `910002`) from a word, a small number or a quantity."""
+    if word.isalpha() or not word.isascii():
+        return False
+    if word.replace(".", "").isdigit():
+        return len(word) > MIN_CODE_LENGTH
+    return read_quantity(word) is None
+
+
+def _words(text: str | None) -> tuple[str, ...]:
+    return tuple(split_words(text)) if text else ()

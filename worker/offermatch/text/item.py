@@ -7,9 +7,9 @@ from typing import Any
 from offermatch.records import Listing, Offer, Product
 from offermatch.text.gtin import valid_gtin
 from offermatch.text.normalise import normalise, split_words
-from offermatch.text.quantities import read_quantity
+from offermatch.text.traits import Traits
+from offermatch.text.words import MIN_CODE_LENGTH, is_code
 
-MIN_CODE_LENGTH = 4
 # Models and codes are named early in a description; the rest is prose.
 DESCRIPTION_READ_LENGTH = 600
 
@@ -60,6 +60,10 @@ class Item:
         return (*self.title_words, *(word for word in added if word not in stated))
 
     @cached_property
+    def traits(self) -> Traits:
+        return Traits(self.words)
+
+    @cached_property
     def codes(self) -> frozenset[str]:
         """Model codes without punctuation."""
         found = [word for word in self.words if is_code(word)]
@@ -87,15 +91,6 @@ class Item:
             *(f"{name}={value}" for name, value in self.attributes.items()),
         ]
         return hashlib.blake2b("\n".join(parts).encode(), digest_size=16).hexdigest()
-
-
-def is_code(word: str) -> bool:
-    """Tell a model code (`wan28108gb`, `910002`) from a word, a small number or a quantity."""
-    if word.isalpha() or not word.isascii():
-        return False
-    if word.replace(".", "").isdigit():
-        return len(word) > MIN_CODE_LENGTH
-    return read_quantity(word) is None
 
 
 def _words(text: str | None) -> tuple[str, ...]:

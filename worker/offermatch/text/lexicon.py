@@ -1,5 +1,6 @@
 """Words that name a variant, in folded spelling. The first word of a line names its meaning."""
 
+import itertools
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -94,7 +95,6 @@ jasmine yasemin
 chamomile papatya camomile
 """
 _SIZES = """
-xs
 small kucuk
 medium orta
 large buyuk
@@ -112,9 +112,10 @@ women womens kadin bayan ladies damen femme
 """
 _EDITIONS = "pro\nmax\nplus\nultra\nmini\nlite\nfe\nse\nti\nxt\nzero\nair\nslim\noled\nii\niii\niv"
 _ACCESSORIES = """
-case cases kilif kilifi cover sleeve hulle schutzhulle etui funda coque kapak kapagi
-protector koruyucu koruyucusu schutzfolie panzerglas
-strap kordon kordonu kayis kayisi
+case cases kilif kilifi cover sleeve hulle schutzhulle etui funda coque
+lid kapak kapagi
+protector koruyucusu koruyucu schutzfolie panzerglas
+strap kordon kordonu kayis
 charger adapter adaptor adaptoru aleti
 cable kablo kablosu
 holder stand mount bracket tutucu standi aparati
@@ -124,24 +125,32 @@ refill refills yedek yedegi replacement spare
 battery batarya bataryasi
 remote kumanda kumandasi
 """
+# These are accessories wherever they stand; the others only beside one of `FOR_WORDS`.
+ALWAYS_ACCESSORIES = frozenset(["case", "protector"])
+FOR_WORDS = frozenset(["for", "fits", "compatible", "icin", "uyumlu", "fur", "pour", "para", "dla"])
+INCLUDED_BEFORE = frozenset(["with", "w", "and", "incl", "including", "includes", "mit", "jewel"])
+INCLUDED_AFTER = frozenset(["hediyeli", "hediye", "dahil", "included", "ile"])
+LETTER_SIZES = frozenset(["xs", "s", "m", "l", "xl", "xxl", "xxxl"])
 
 
-def _read(aspect: Aspect, lines: str, endings: tuple[str, ...] = ()) -> dict[str, Meaning]:
-    return {
-        word + ending: Meaning(aspect, line.split()[0])
-        for line in lines.strip().splitlines()
-        for word in line.split()
-        for ending in ("", *endings)
-    }
+def _read_meanings() -> dict[str, list[Meaning]]:
+    meanings: dict[str, list[Meaning]] = {}
+    for aspect, lines in _LINES.items():
+        # `Çilekli` is "with strawberry".
+        endings = ("", "li", "lu") if aspect is Aspect.FLAVOUR else ("",)
+        for words in map(str.split, lines.strip().splitlines()):
+            for word, ending in itertools.product(words, endings):
+                meanings.setdefault(word + ending, []).append(Meaning(aspect, words[0]))
+    return meanings
 
 
-# A word with two senses takes the later one. `Çilekli` is "with strawberry".
-MEANINGS = (
-    _read(Aspect.ACCESSORY, _ACCESSORIES)
-    | _read(Aspect.FLAVOUR, _FLAVOURS, endings=("li", "lu"))
-    | _read(Aspect.COLOUR, _COLOURS)
-    | _read(Aspect.SIZE, _SIZES)
-    | _read(Aspect.CONDITION, _CONDITIONS)
-    | _read(Aspect.AUDIENCE, _AUDIENCES)
-    | _read(Aspect.EDITION, _EDITIONS)
-)
+_LINES = {
+    Aspect.COLOUR: _COLOURS,
+    Aspect.FLAVOUR: _FLAVOURS,
+    Aspect.SIZE: _SIZES,
+    Aspect.CONDITION: _CONDITIONS,
+    Aspect.AUDIENCE: _AUDIENCES,
+    Aspect.EDITION: _EDITIONS,
+    Aspect.ACCESSORY: _ACCESSORIES,
+}
+MEANINGS = _read_meanings()

@@ -16,15 +16,18 @@ _QUANTITY = re.compile(
     (?!\w)""",
     re.VERBOSE,
 )
+_GLUED_TO_WORD = re.compile(r"(?=\d)(?<=[a-z]{5})(?=\d[\d.,x]{0,9} ?(?:ml|gr|kg|lt)\b)")
 _COUNT_PHRASE = re.compile(r"\b(?:(?:pack|set|box|case) of (\d{1,4})\b|(\d{1,3})er[ -]?pack\b)")
 _COUNT_WORDS = {"tekli": 1, "ikili": 2, "uclu": 3, "dortlu": 4, "besli": 5, "twinpack": 2}
 _COUNT_WORD = re.compile(rf"\b(?:{'|'.join(_COUNT_WORDS)})\b")
 _CANONICAL = re.compile(rf"(\d+(?:\.\d+)?)({'|'.join(MEASURES)})")
 _SIDES = ("mm", "inch", "ft")
+_PACKED = ("g", "ml", "oz", "gb", "mb", "wash", COUNT)
 
 
 def rewrite_quantities(folded: str) -> str:
     """Turn `6x0,2 Lt` into `6pc 200ml`."""
+    folded = _GLUED_TO_WORD.sub(" ", folded)
     folded = _COUNT_PHRASE.sub(lambda found: f"{found[1] or found[2]}{COUNT}", folded)
     folded = _COUNT_WORD.sub(lambda found: f"{_COUNT_WORDS[found[0]]}{COUNT}", folded)
     return _QUANTITY.sub(_rewrite, folded)
@@ -38,14 +41,18 @@ def read_quantity(word: str) -> tuple[float, str] | None:
 
 def _rewrite(found: re.Match[str]) -> str:
     unit = UNITS[found["unit"]]
+    if found["unit"] in ("l", "m") and _value(found["number"], unit) >= 1000:
+        return found[0]  # `DCS-2210L` is a model
     words = [_word(found["number"], unit)]
     if lead := found["lead"]:
         # `6-10 kg` is a range and `50x70 cm` two sides; `6x200 ml` is a pack.
         if found["joint"] == "-" or unit.base in _SIDES:
             same_unit = _value(lead, unit) < _value(found["number"], unit) or unit.base in _SIDES
             words.insert(0, _word(lead, unit) if same_unit else lead)
-        else:
+        elif unit.base in _PACKED:
             words.insert(0, _word(lead, UNITS[COUNT]))
+        else:
+            words.insert(0, lead + found["joint"].rstrip())
     if times := found["times"]:
         words.insert(0, _word(times, UNITS[COUNT]))
     return f" {' '.join(words)} "

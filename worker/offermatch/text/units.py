@@ -14,7 +14,7 @@ COUNT = "pc"
 
 _SPELLINGS = {
     Unit("g", 1, True): "g gr gm grs gram grams gramm gramos",
-    Unit("g", 0.001, True): "mg",
+    Unit("mg", 1, True): "mg",
     Unit("g", 1000, False): "kg kgs kilo kilogram kilograms",
     Unit("g", 453.6, False): "lb lbs",
     Unit("oz", 1, False): "oz ounce ounces",
@@ -50,6 +50,7 @@ UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling i
 MEASURES = {
     "g": "weight",
     "oz": "weight",
+    "mg": "strength",
     "ml": "volume",
     "mm": "length",
     "inch": "length",

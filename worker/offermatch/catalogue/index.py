@@ -1,0 +1,161 @@
+"""The catalogue: products by id, and the search for an offer's candidates."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offermatch.catalogue.features import (
+    exact_key,
+    offer_features,
+    product_features,
+    word_feature,
+)
+from offermatch.catalogue.retrieval import Retriever, best_of, sorted_features
+from offermatch.catalogue.segment import build_segment
+from offermatch.catalogue.store import Contents, Store
+from offermatch.records import Product
+from offermatch.text.item import Item
+
+CACHED_ITEMS = 30_000
+_PRODUCTS_A_STEP = 10_000
+
+
+class Hit(NamedTuple):
+    item: Item
+    similarity: float
+
+
+@dataclass(frozen=True)
+class ProductChange:
+    product_id: str
+    before: Item | None
+    after: Item | None
+
+    @property
+    def material(self) -> bool:
+        """Whether the product came, went, or changed in a way that can move a match."""
+        if self.before is None or self.after is None:
+            return True
+        return (
+            self.before.fingerprint != self.after.fingerprint
+            or self.before.listing.category != self.after.listing.category
+        )
+
+
+class Catalogue:
+    """Answers depend on the products held, never on how they came. For one thread at a time."""
+
+    def __init__(self, products: Iterable[Product] = ()) -> None:
+        self.version = 0
+        # Keyed by the stored record itself, so that no entry can go stale.
+        self._item = lru_cache(CACHED_ITEMS)(_read_item)
+        self._use(Store())
+        changes = ((product.product_id, product) for product in products)
+        while step := list(islice(changes, _PRODUCTS_A_STEP)):
+            self.apply(step)
+        self.compact()
+
+    def __len__(self) -> int:
+        return self._store.size
+
+    def __contains__(self, product_id: str) -> bool:
+        return self.get(product_id) is not None
+
+    def get(self, product_id: str) -> Item | None:
+        found = self._find([product_id]).get(product_id)
+        return found[1] if found else None
+
+    def apply(self, changes: Iterable[tuple[str, Product | None]]) -> list[ProductChange]:
+        """Upsert products and delete those given as None. Return the net effect on each."""
+        latest = dict(changes)
+        held = self._find(latest)
+        effects, dead_rows = [], []
+        for product_id, product in latest.items():
+            row, before = held.get(product_id, (-1, None))
+            if product == (before.listing if before else None):
+                continue
+            effects.append(ProductChange(product_id, before, Item(product) if product else None))
+            if before:
+                dead_rows.append(row)
+        if effects:
+            items = [effect.after for effect in effects if effect.after]
+            records = [item.listing.model_dump_json(exclude_none=True).encode() for item in items]
+            self._store.change(dead_rows, build_segment(items, records) if items else None)
+            self.version += 1
+        return effects
+
+    def search(self, offers: Sequence[Item], limit: int) -> list[list[Hit]]:
+        """Return up to `limit` products for each offer, most similar first, ties by id.
+
+        Products that share a GTIN with the offer are included however unlike their text is.
+        """
+        self._store.tidy()
+        return [self._search(offer, limit) for offer in offers]
+
+    def similarity(self, offer: Item, product: Item) -> float:
+        """Measure as `search` does, from 0 to 1. The product need not be in the catalogue."""
+        marked = np.array(product_features(product), np.uint32)
+        features = sorted_features(offer_features(offer))
+        return float(self._retriever.similarities(features, marked, np.array([len(marked)]))[0])
+
+    def frequencies(self, words: Iterable[str]) -> list[int]:
+        """Return about how many products have each normalised word; never fewer than do."""
+        counts: list[int] = self._store.rarity.counts[list(map(word_feature, words))].tolist()
+        return counts
+
+    def compact(self) -> None:
+        """Bring the index into its quickest form. Blocks for seconds at a million products."""
+        self._store.compact()
+
+    def contents(self) -> Contents:
+        """Return what a snapshot needs. Another thread may read it while changes go on."""
+        return self._store.contents()
+
+    def restore(self, contents: Contents) -> None:
+        """Replace every product with those of a snapshot."""
+        self._use(Store(contents))
+        self.version += 1
+
+    def _use(self, store: Store) -> None:
+        self._store = store
+        self._retriever = Retriever(store)
+
+    def _find(self, product_ids: Collection[str]) -> dict[str, tuple[int, Item]]:
+        rows = self._store.find([exact_key("id", product_id) for product_id in product_ids])
+        items = map(self._item, self._store.records(rows))
+        return {item.product_id: (row, item) for row, item in zip(rows, items, strict=True)}
+
+    def _search(self, offer: Item, limit: int) -> list[Hit]:
+        features = sorted_features(offer_features(offer))
+        rows = self._retriever.shortlist(features, limit)
+        barcoded = offer.gtins and self._store.find([exact_key("gtin", g) for g in offer.gtins])
+        if not barcoded:
+            return self._best_hits(features, rows, limit)
+        same = np.unique(np.array(barcoded))
+        hits = self._best_hits(features, same, limit)
+        hits += self._best_hits(features, np.setdiff1d(rows, same), limit - len(hits))
+        return sorted(hits, key=_rank)
+
+    def _best_hits(
+        self, features: NDArray[np.uint32], rows: NDArray[np.int64], limit: int
+    ) -> list[Hit]:
+        if not (len(rows) and limit):
+            return []
+        similarities = self._retriever.similarities(features, *self._store.features(rows))
+        # Shifted, since a product found by its GTIN may share no text.
+        best = best_of(similarities + 1, limit)
+        items = map(self._item, self._store.records(rows.take(best).tolist()))
+        return sorted(map(Hit, items, similarities.take(best).tolist()), key=_rank)[:limit]
+
+
+def _read_item(record: bytes) -> Item:
+    return Item(Product.model_validate_json(record))
+
+
+def _rank(hit: Hit) -> tuple[float, str]:
+    return -hit.similarity, hit.item.product_id

@@ -1,0 +1,160 @@
+"""The products as a few segments, with their rows numbered across them all.
+
+A change adds a small segment and marks the old row dead. Neighbouring segments are merged as
+they grow, the large ones on another thread, so that no change waits for the whole catalogue.
+Row numbers hold only until the next call of `change`, `tidy` or `compact`.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from offermatch.catalogue.rarity import Rarity
+from offermatch.catalogue.segment import Segment, merge_segments
+from offermatch.errors import InputError
+
+# Retrieval packs a row and a weight into 32 bits.
+ROW_BITS = 26
+# A segment is merged into those after it unless it is this many times their size.
+_GROWTH = 8
+_SMALLEST_SEGMENT = 256
+# Merging more rows than this would be felt between two batches.
+INLINE_MERGE_ROWS = 2_000
+
+
+class Contents(NamedTuple):
+    """All that a store holds at one moment."""
+
+    segments: Sequence[Segment]
+    scales: NDArray[np.float32]
+    counts: NDArray[np.int32]
+
+
+class _Merge(NamedTuple):
+    first: int
+    end: int
+    keep: NDArray[np.bool_]
+    result: Future[Segment]
+
+
+class Store:
+    def __init__(self, contents: Contents | None = None) -> None:
+        self.segments = list(contents.segments) if contents else []
+        # By row: one over the root of its length, or 0 once the row is dead.
+        self.scales = np.array(contents.scales if contents else [], np.float32)
+        self.size = int(np.count_nonzero(self.scales))
+        self.rarity = Rarity(np.array(contents.counts) if contents else None, self.size)
+        self._merge: _Merge | None = None
+        self._number_rows()
+
+    def contents(self) -> Contents:
+        """Return a copy that later changes leave alone. The segments are shared."""
+        return Contents(tuple(self.segments), self.scales.copy(), self.rarity.counts.copy())
+
+    def records(self, rows: Sequence[int]) -> Iterator[bytes]:
+        for row in rows:
+            at = bisect_right(self.offsets, row) - 1
+            values, starts = self._record_views[at]
+            row -= self.offsets[at]
+            yield values[starts[row] : starts[row + 1]].tobytes()
+
+    def features(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+        """Return the features of ascending rows end to end, and how many each row has."""
+        if len(self.segments) == 1:
+            return self.segments[0].features.gather(rows)
+        cuts = rows.searchsorted(self.offsets).tolist()
+        parts = [
+            segment.features.gather(rows[cuts[at] : cuts[at + 1]] - self.offsets[at])
+            for at, segment in enumerate(self.segments)
+            if cuts[at] < cuts[at + 1]
+        ]
+        return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
+
+    def find(self, keys: Sequence[int]) -> list[int]:
+        """Return the live rows that have any of these exact keys."""
+        wanted = np.array(keys, np.int64)
+        rows: list[int] = []
+        for segment, offset in zip(self.segments, self.offsets, strict=False):
+            starts = segment.keys.searchsorted(wanted)
+            ends = segment.keys.searchsorted(wanted, side="right")
+            for at in (starts < ends).nonzero()[0].tolist():
+                found = segment.key_rows[starts[at] : ends[at]] + offset
+                rows += found[self.scales[found] > 0].tolist()
+        return rows
+
+    def change(self, dead_rows: Sequence[int], added: Segment | None) -> None:
+        if added and len(self.scales) + added.size > 1 << ROW_BITS:
+            raise InputError(f"The catalogue is full: it holds at most {1 << ROW_BITS:,} rows.")
+        old = new = np.empty(0, np.uint32)
+        if dead_rows:
+            old = self.features(np.sort(dead_rows))[0]
+            self.scales[dead_rows] = 0
+        if added:
+            new = added.features.values
+            lengths = np.add.reduceat(1 - new % 2, added.features.starts[:-1])
+            self.scales = np.concatenate([self.scales, 1 / np.sqrt(lengths)], dtype=np.float32)
+            self.segments.append(added)
+            self._number_rows()
+        self.size += (added.size if added else 0) - len(dead_rows)
+        self.rarity.update(new // 2, old // 2, self.size)
+        self.tidy()
+        self._merge_if_due()
+
+    def tidy(self) -> None:
+        """Take up a merge that has finished in the background, if any."""
+        if self._merge and self._merge.result.done():
+            self._finish_merge()
+            self._merge_if_due()
+
+    def compact(self) -> None:
+        """Wait until one segment holds every product and no dead row."""
+        self._finish_merge()
+        if len(self.segments) > 1 or self.size < len(self.scales):
+            self._merge_now(0)
+
+    def _merge_if_due(self) -> None:
+        free = self._merge.end if self._merge else 0
+        first, later = len(self.segments), 0
+        for at in reversed(range(free, len(self.segments))):
+            live = int(np.count_nonzero(self.scales[self.offsets[at] : self.offsets[at + 1]] > 0))
+            is_small = later and live < max(_GROWTH * later, _SMALLEST_SEGMENT)
+            if is_small or 2 * live < self.segments[at].size:
+                if self._merge and later + live > INLINE_MERGE_ROWS:
+                    break
+                first = at
+            later += live
+        if first == len(self.segments):
+            return
+        keep = self.scales[self.offsets[first] :] > 0
+        if len(keep) <= INLINE_MERGE_ROWS:
+            self._merge_now(first)
+        elif not self._merge:
+            thread = ThreadPoolExecutor(1, "catalogue-merge")
+            result = thread.submit(merge_segments, self.segments[first:], keep)
+            thread.shutdown(wait=False)
+            self._merge = _Merge(first, len(self.segments), keep, result)
+
+    def _merge_now(self, first: int) -> None:
+        keep = self.scales[self.offsets[first] :] > 0
+        self._replace(first, len(self.segments), keep, merge_segments(self.segments[first:], keep))
+
+    def _finish_merge(self) -> None:
+        if merge := self._merge:
+            self._merge = None
+            self._replace(merge.first, merge.end, merge.keep, merge.result.result())
+
+    def _replace(self, first: int, end: int, keep: NDArray[np.bool_], merged: Segment) -> None:
+        # Rows that died while the merge ran stay dead, since their scales come along.
+        before, within, after = np.split(self.scales, [self.offsets[first], self.offsets[end]])
+        self.scales = np.concatenate([before, within[keep], after])
+        self.segments[first:end] = [merged] if merged.size else []
+        self._number_rows()
+
+    def _number_rows(self) -> None:
+        self.offsets = [0, *accumulate(segment.size for segment in self.segments)]
+        self._record_views = [(s.records.values.data, s.records.starts.data) for s in self.segments]

@@ -1,0 +1,72 @@
+"""Excel and OpenDocument workbooks. The sheet to read is the one that has the expected header."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
+
+from offermatch.errors import InputError
+from offermatch.files.formats.table import (
+    HEADER_SEARCH_ROWS,
+    IsHeader,
+    Table,
+    filled,
+    name_columns,
+    rows_under,
+)
+
+
+class _Header(NamedTuple):
+    sheet: CalamineSheet
+    number: int
+    cells: list[Any]
+
+
+@contextmanager
+def open_workbook(path: Path, wanted: Sequence[str], is_header: IsHeader) -> Iterator[Table]:
+    """Where no row is the header, the likeliest one names the columns, for the error message."""
+    try:
+        with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
+            sheets = [book.get_sheet_by_name(name) for name in _sheet_names(book, wanted)]
+    except CalamineError as error:
+        raise InputError(f"{path} cannot be read as a workbook: {error}") from None
+    early = [
+        _Header(sheet, number, cells)
+        for sheet in sheets
+        for number, cells in islice(_numbered(sheet), HEADER_SEARCH_ROWS)
+    ]
+    if not early:
+        raise InputError(f"{path} is empty")
+    headers = [row for row in early if is_header(name_columns(row.cells))]
+    names = list(dict.fromkeys(row.sheet.name for row in headers))
+    if len(names) > 1:
+        raise InputError(f"{path}: the sheets {names} all fit; choose one with --sheet NAME")
+    header = headers[0] if headers else max(early, key=lambda row: filled(row.cells))
+    body = islice(_numbered(header.sheet), header.number, None)
+    last = header.sheet.total_height + 1
+    yield Table(name_columns(header.cells), rows_under(header.cells, body), lambda n: n / last)
+
+
+def _sheet_names(book: CalamineWorkbook, wanted: Sequence[str]) -> list[str]:
+    named = [name for name in book.sheet_names if name in wanted]
+    return named or [
+        sheet.name
+        for sheet in book.sheets_metadata
+        if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
+    ]
+
+
+def _numbered(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
+    if sheet.height:
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            # A sheet keeps every number as a float, ids and barcodes too.
+            yield number, [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]

@@ -1,0 +1,131 @@
+"""Reads offers, products, verdicts and labelled data from CSV, TSV, JSON Lines, Parquet or Excel.
+
+Every function checks the header at once and then streams the rows: see `reader.Reading`.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from offermatch.files.columns import Layout
+from offermatch.files.formats.table import Row
+from offermatch.files.options import ReadOptions
+from offermatch.files.reader import Kind, Reading
+from offermatch.records import Feedback, Listing, Offer, Product
+
+__all__ = [
+    "Pair",
+    "ReadOptions",
+    "read_feedback",
+    "read_labelled_offers",
+    "read_offers",
+    "read_pairs",
+    "read_products",
+]
+
+_OFFER_FIELDS = tuple(Offer.model_fields)
+_PAIR_FIELDS = (
+    *(f"offer_{name}" for name in ("id", *Listing.model_fields, "gtin")),
+    *(f"product_{name}" for name in ("id", *Listing.model_fields, "gtins")),
+)
+
+
+class Pair(NamedTuple):
+    """`row` is the file's row as it stood. A side with no id gets `row-N`."""
+
+    offer: Offer
+    product: Product
+    label: bool | None
+    row: Mapping[str, Any]
+
+
+def read_products(path: Path | str, options: ReadOptions | None = None) -> Reading[Product]:
+    layout = Layout(tuple(Product.model_fields), ("product_id", "title"), "product_")
+    return Reading(path, options, Kind(layout, lambda values, _: [Product(**_nested(values))]))
+
+
+def read_offers(path: Path | str, options: ReadOptions | None = None) -> Reading[Offer]:
+    layout = Layout(_OFFER_FIELDS, ("offer_id", "title"), "offer_")
+    return Reading(path, options, Kind(layout, lambda values, _: [Offer(**_nested(values))]))
+
+
+def read_feedback(path: Path | str, options: ReadOptions | None = None) -> Reading[Feedback]:
+    layout = Layout(tuple(Feedback.model_fields), ("offer_id",))
+    reading = Reading(path, options, Kind(layout, _feedback))
+    return reading
+
+
+def read_labelled_offers(
+    path: Path | str, options: ReadOptions | None = None
+) -> Reading[tuple[Offer, str | None]]:
+    """Each offer with its `true_product_id`, which is None if it is not in the catalogue."""
+    fields = (*_OFFER_FIELDS, "true_product_id")
+    layout = Layout(fields, ("offer_id", "title", "true_product_id"), "offer_")
+    return Reading(path, options, Kind(_VERDICTS, _verdict_offer), Kind(layout, _labelled_offer))
+
+
+def read_pairs(
+    path: Path | str, options: ReadOptions | None = None, *, labelled: bool | None = None
+) -> Reading[Pair]:
+    """With `labelled` true every row needs a label; with it false labels are not read.
+
+    A report's verdicts file gives a pair for each product that was confirmed or rejected.
+    """
+    label = () if labelled is False else ("label",)
+    required = ("offer_title", "product_title", *(label if labelled else ()))
+
+    def build(values: dict[str, Any], row: Row) -> list[Pair]:
+        if labelled and "label" not in values:
+            raise ValueError("label is empty")
+        offer, product = _side(values, "offer_", row), _side(values, "product_", row)
+        return [Pair(Offer(**offer), Product(**product), values.get("label"), row.cells)]
+
+    pairs = Kind(Layout((*_PAIR_FIELDS, *label), required), build)
+    return Reading(path, options, *([Kind(_VERDICTS, _verdict_pairs)] if label else []), pairs)
+
+
+# What a report's reviewer downloads: the verdict, the offer, and the products that were judged.
+_VERDICTS = Layout(
+    fields=tuple(dict.fromkeys((*Feedback.model_fields, *_OFFER_FIELDS, "reviewed_products"))),
+    required=("offer_id", "title", "reviewed_products"),
+)
+
+
+def _feedback(values: dict[str, Any], _: Row) -> list[Feedback]:
+    return [Feedback(**values)]
+
+
+def _labelled_offer(values: dict[str, Any], _: Row) -> list[tuple[Offer, str | None]]:
+    return [(Offer(**_nested(values)), values.get("true_product_id"))]
+
+
+def _verdict_offer(values: dict[str, Any], _: Row) -> list[tuple[Offer, str | None]]:
+    verdict = Feedback(**values)
+    # "None of these" does not say what the true product is.
+    settled = verdict.product_id or verdict.not_in_catalogue
+    return [(Offer(**_nested(values)), verdict.product_id)] if settled else []
+
+
+def _verdict_pairs(values: dict[str, Any], row: Row) -> list[Pair]:
+    verdict, offer = Feedback(**values), Offer(**_nested(values))
+    reviewed = values.get("reviewed_products", [])
+    if not isinstance(reviewed, list):
+        raise ValueError("reviewed_products is not a list")
+    return [
+        Pair(offer, product, product.product_id == verdict.product_id, row.cells)
+        for product in map(Product.model_validate, reviewed)
+        if product.product_id in (verdict.product_id, *verdict.rejected_product_ids)
+    ]
+
+
+def _side(values: dict[str, Any], prefix: str, row: Row) -> dict[str, Any]:
+    side = {f.removeprefix(prefix): v for f, v in values.items() if f.startswith(prefix)}
+    side[f"{prefix}id"] = side.pop("id", f"row-{row.number}")
+    return _nested(side)
+
+
+def _nested(values: dict[str, Any]) -> dict[str, Any]:
+    """Gather the `attributes.NAME` columns into `attributes`."""
+    for field in [field for field in values if field.startswith("attributes.")]:
+        values.setdefault("attributes", {})[field.removeprefix("attributes.")] = values.pop(field)
+    return values

@@ -76,6 +76,9 @@ REMATCHED = Counter("offermatch.rematched", "Offers judged again.", ("trigger",)
 
 CATALOGUE_SIZE = Gauge("offermatch.catalogue.products", "Products in the catalogue.")
 CATALOGUE_AGE = Age("offermatch.catalogue.age", "Time since the newest product record.", "s")
+WAITING_FOR_CATALOGUE = Gauge(
+    "offermatch.catalogue.waiting", "1 while offers are held because the catalogue is empty."
+)
 BAD_PRODUCTS = Counter("offermatch.catalogue.bad_records", "Product records that were unusable.")
 
 # Models

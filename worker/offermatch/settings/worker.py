@@ -1,7 +1,58 @@
 """Batching, delivery, state and rematching."""
 
-from pydantic import BaseModel
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 
 class WorkerSettings(BaseModel):
-    pass
+    batch_size: int = Field(
+        default=64, ge=1, le=4096, description="Most records in a real-time batch."
+    )
+    batch_timeout_ms: float = Field(
+        default=2,
+        ge=0,
+        description="How long a batch waits for more records, counted from its first one.",
+    )
+    bulk_batch_size: int = Field(
+        default=1024,
+        ge=1,
+        le=4096,
+        description="Most records in a bulk batch. Batches stay smaller where a full one "
+        "would hold up real-time offers.",
+    )
+    delivery: Literal["transactional", "at-least-once"] = Field(
+        default="transactional",
+        description="`at-least-once` is for brokers without transactions: after a fault a "
+        "decision may be repeated, with the same `decision_id`.",
+    )
+    transaction_timeout_ms: int = Field(
+        default=8_000,
+        ge=1_000,
+        description="How long a dead worker's open transaction may hold up readers.",
+    )
+    shutdown_timeout_s: float = Field(
+        default=20, gt=0, description="How long a stopping worker may take to commit and leave."
+    )
+    state_dir: Path | None = Field(
+        default=None,
+        description="Folder for the local copy of `offer-state`; by default in the user's cache "
+        "folder. Workers on one machine may share it. Losing it costs only a rebuild.",
+    )
+    dead_letter_flood: int = Field(
+        default=50,
+        ge=0,
+        description="Pause a partition once this many of its records are dead letters, among "
+        "the last twice as many. 0 never pauses.",
+    )
+    mass_change_share: float = Field(
+        default=0.3,
+        gt=0,
+        le=1,
+        description="Pause rematching once more than this share of the matched products is "
+        "deleted, materially changed or losing matches within ten minutes. 1 never pauses.",
+    )
+    mass_change_minimum: int = Field(
+        default=100, ge=1, description="Fewer products than this are never a mass change."
+    )

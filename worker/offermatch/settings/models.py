@@ -1,7 +1,65 @@
 """Which models serve, and on what."""
 
-from pydantic import BaseModel
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+Device = Literal["cpu", "cuda"]
+EngineName = Literal["onnxruntime", "tensorrt", "pytorch"]
+Precision = Literal["int8", "fp16", "fp32"]
+Goal = Literal["throughput", "latency"]
 
 
 class ModelSettings(BaseModel):
-    pass
+    model: Path | None = Field(
+        None,
+        description="A bundle, or a model folder that `model publish` fills. "
+        "Unset: the default model.",
+    )
+    category_models: dict[str, Path] = Field(
+        {}, description="The bundle or model folder for the offers of each category named."
+    )
+    cascade_model: Path | None = Field(
+        None, description="A larger model that judges again the offers that the first is unsure of."
+    )
+    shadow_model: Path | None = Field(
+        None, description="A model that scores a sample of pairs for comparison, deciding nothing."
+    )
+    shadow_sample: float = Field(
+        0.05, gt=0, le=1, description="The share of scored pairs that the shadow model is offered."
+    )
+    model_poll_s: float = Field(
+        2.0, gt=0, description="Seconds between looks at a model folder for a new bundle."
+    )
+    device: Literal["auto"] | Device = Field(
+        "auto", description="`cuda` fails at start without a working GPU; `auto` uses the CPU then."
+    )
+    engine: EngineName | None = Field(
+        None, description="Unset: the tuned engine, else ONNX Runtime, else PyTorch."
+    )
+    precision: Precision | None = Field(
+        None, description="Unset: the tuned precision, else `int8` on a CPU and `fp16` on a GPU."
+    )
+    inference_streams: int | None = Field(
+        None,
+        ge=1,
+        description="Batches that run at once on a CPU. Unset: as tuned, else one for each core.",
+    )
+    stream_threads: int | None = Field(
+        None, ge=1, description="Threads that share each batch on a CPU. Unset: as tuned, else 1."
+    )
+    batch_tokens: int | None = Field(
+        None,
+        ge=1,
+        description="Tokens in one run of the engine. "
+        "Unset: as tuned, else 1024 on a CPU and 16384 on a GPU.",
+    )
+    tuned_for: Goal = Field(
+        "throughput", description="Which of the two results of `model tune` to use."
+    )
+    engine_cache: Path | None = Field(
+        None,
+        description="The folder for `model tune` results and TensorRT engines. "
+        "Unset: `offermatch/engines` in the user's cache folder.",
+    )

@@ -1,0 +1,1 @@
+"""The engines that turn encoded pairs into logits."""

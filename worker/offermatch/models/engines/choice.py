@@ -1,0 +1,98 @@
+"""Turn settings into the plans to try, and a plan into an engine."""
+
+from importlib.util import find_spec
+
+from offermatch.errors import ModelError, SettingsError
+from offermatch.models.bundle import Bundle
+from offermatch.models.engines import driver
+from offermatch.models.engines.plan import BATCH_TOKENS, PRECISIONS, Engine, Plan
+from offermatch.models.engines.tuned import cache_folder, cores_for, tuned_plan
+from offermatch.settings import Settings
+from offermatch.settings.models import Device, EngineName, Precision
+
+_PACKAGES = {"onnxruntime": "onnxruntime", "tensorrt": "onnxruntime", "pytorch": "torch"}
+
+
+def allowed_engines(settings: Settings) -> list[tuple[EngineName, Device, Precision]]:
+    """List what the settings allow and this machine has, in order of preference. Never empty."""
+    allowed = [
+        (engine, device, precision)
+        for (engine, device), precisions in PRECISIONS.items()
+        for precision in precisions
+        if settings.engine in (None, engine)
+        and settings.device in ("auto", device)
+        and settings.precision in (None, precision)
+    ]
+    if not allowed:
+        known = "; ".join(f"{e} on {d}: {', '.join(p)}" for (e, d), p in PRECISIONS.items())
+        raise SettingsError(f"no engine has this engine, device and precision. There are {known}")
+    if settings.device != "cpu" and not driver.gpu_name():
+        allowed = [choice for choice in allowed if choice[1] == "cpu"]
+        if not allowed:
+            raise ModelError(
+                "the settings need CUDA, but no NVIDIA GPU and driver were found. "
+                "Check `nvidia-smi`, or use `--device cpu`"
+            )
+    installed = [choice for choice in allowed if find_spec(_PACKAGES[choice[0]])]
+    if not installed:
+        raise ModelError(f"the {allowed[0][0]} engine needs the package {_PACKAGES[allowed[0][0]]}")
+    return installed
+
+
+def plans_to_try(bundle: Bundle, settings: Settings) -> list[Plan]:
+    """The tuned plan comes first. Any explicit setting wins over it."""
+    allowed = allowed_engines(settings)
+    plans = []
+    tuned = tuned_plan(bundle.manifest, settings)
+    if tuned and (tuned.engine, tuned.device, tuned.precision) in allowed:
+        plans.append(plan_for(tuned.engine, tuned.device, tuned.precision, settings, tuned))
+    tried = set()
+    for engine, device, precision in allowed:
+        # TensorRT builds for minutes, and a CPU that is many times slower is no silent fallback.
+        if (engine, device) in tried or (engine == "tensorrt" and not settings.engine):
+            continue
+        tried.add((engine, device))
+        plans.append(plan_for(engine, device, precision, settings))
+        if device == "cpu":
+            break
+    return list(dict.fromkeys(plans))
+
+
+def plan_for(
+    engine: EngineName,
+    device: Device,
+    precision: Precision,
+    settings: Settings,
+    tuned: Plan | None = None,
+) -> Plan:
+    threads = settings.stream_threads or (tuned.stream_threads if tuned else 1)
+    streams = settings.inference_streams or max(1, cores_for(settings) // threads)
+    if (engine, device) != ("onnxruntime", "cpu"):
+        # These reuse their buffers from run to run, so one thread must drive them.
+        streams, threads = 1, 1
+    return Plan(
+        engine=engine,
+        device=device,
+        precision=precision,
+        streams=streams,
+        stream_threads=threads,
+        batch_tokens=settings.batch_tokens
+        or (tuned.batch_tokens if tuned else BATCH_TOKENS[device]),
+    )
+
+
+def open_engine(bundle: Bundle, plan: Plan, settings: Settings) -> Engine:
+    """Call this on the thread that will run the engine. Each imports only its own library."""
+    if plan.engine == "pytorch":
+        from offermatch.models.engines.pytorch import pytorch_engine
+
+        return pytorch_engine(bundle, plan)
+    if plan.device == "cuda":
+        from offermatch.models.engines.cuda import cuda_engine, tensorrt_engine
+
+        if plan.engine == "tensorrt":
+            return tensorrt_engine(bundle, plan, cache_folder(settings))
+        return cuda_engine(bundle, plan)
+    from offermatch.models.engines.cpu import CpuEngine
+
+    return CpuEngine(bundle.path, plan.precision, plan.stream_threads)

@@ -1,0 +1,60 @@
+"""`manifest.json`: what a bundle holds, and how to tell that it is served correctly."""
+
+from typing import Annotated
+
+from pydantic import Field, FiniteFloat, StringConstraints
+
+from offermatch.models.calibration import Calibration
+from offermatch.models.overlap import OverlapSpec
+from offermatch.models.shape import NetworkShape
+from offermatch.models.template import TemplateSpec
+from offermatch.records import Offer, Product, Record
+from offermatch.settings.models import Precision
+
+FORMAT_VERSION = 1
+
+MANIFEST = "manifest.json"
+CARD = "MODEL_CARD.md"
+TOKENIZER = "tokenizer.json"
+# The word table in INT8, which every graph reads.
+WORDS = "words.safetensors"
+# All other weights in FP16, for every graph but the INT8 one, and for PyTorch.
+WEIGHTS = "weights.safetensors"
+INT8_GRAPH = "model.int8.onnx"
+FP32_GRAPH = "model.fp32.onnx"
+FP16_GRAPH = "model.fp16.onnx"
+TENSORRT_GRAPH = "model.tensorrt.onnx"
+FILES = (CARD, TOKENIZER, WORDS, WEIGHTS, INT8_GRAPH, FP32_GRAPH, FP16_GRAPH, TENSORRT_GRAPH)
+
+# A name goes into folder names, metric labels and terminals.
+NAME_PATTERN = r"^\w[\w .+@-]{0,99}$"
+Encoding = OverlapSpec | TemplateSpec
+
+
+class CheckPair(Record):
+    """A raw pair, and the logit that PyTorch gives it in FP32 from the bundle's weights."""
+
+    offer: Offer
+    product: Product
+    logit: FiniteFloat
+
+
+class Manifest(Record):
+    format_version: int
+    name: Annotated[str, StringConstraints(pattern=NAME_PATTERN)]
+    normalisation_version: int
+    shape: NetworkShape
+    encoding: Annotated[Encoding, Field(discriminator="kind")]
+    calibration: Calibration
+    sha256: dict[str, str]
+    # How far an engine's logit may lie from a check pair's.
+    tolerance: dict[Precision, FiniteFloat]
+    check_pairs: Annotated[tuple[CheckPair, ...], Field(min_length=1)]
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"
+
+
+def files_of(graph: str) -> tuple[str, ...]:
+    """Name the files that a graph reads its weights from."""
+    return (WORDS,) if graph == INT8_GRAPH else (WORDS, WEIGHTS)

@@ -1,5 +1,6 @@
 """The `offermatch` command: finds the subcommands, and turns a user's mistake into one line."""
 
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -114,4 +115,6 @@ def _report_usage(error: typer.TyperException) -> int:
 
 
 def main() -> None:
+    # Unwind on SIGTERM as on Ctrl-C, so that a half-written file is taken away.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

@@ -16,6 +16,25 @@ if TYPE_CHECKING:
 
 Command = Callable[..., None]
 
+Catalogue = Annotated[
+    Path | None,
+    typer.Option(
+        "--catalogue", "--catalog", metavar="PRODUCTS", help="Needs product_id and title."
+    ),
+]
+Output = Annotated[
+    Path | None,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="A .csv or .jsonl file; else JSON Lines on stdout."
+    ),
+]
+ReportPath = Annotated[
+    Path | None,
+    typer.Option(
+        "--report", metavar="FILE.html", help="Write a page of charts and rows to review."
+    ),
+]
+
 
 def _flag(kind: Any, name: str, metavar: str, help: str) -> Any:
     return Annotated[kind | None, typer.Option(name, metavar=metavar, help=help)]

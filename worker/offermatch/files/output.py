@@ -17,7 +17,8 @@ from pydantic_core import to_json
 from offermatch.errors import InputError
 from offermatch.files.formats import format_suffix
 
-WriteRow = Callable[[Mapping[str, Any]], None]
+# Takes a mapping; for JSON Lines a record will do too.
+WriteRow = Callable[[Any], None]
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 ROW_SUFFIXES = (".jsonl", *_SEPARATORS)
@@ -86,7 +87,7 @@ def _json(value: Any) -> str:
 
 
 def _json_lines(stream: TextIO) -> WriteRow:
-    def write(row: Mapping[str, Any]) -> None:
+    def write(row: object) -> None:
         stream.write(_json(row) + "\n")
 
     return write

@@ -50,9 +50,11 @@ def read_offers(path: Path | str, options: ReadOptions | None = None) -> Reading
 
 
 def read_feedback(path: Path | str, options: ReadOptions | None = None) -> Reading[Feedback]:
-    layout = Layout(tuple(Feedback.model_fields), ("offer_id",))
-    reading = Reading(path, options, Kind(layout, _feedback))
-    return reading
+    """A row with no verdict withdraws an earlier one, so some column must be able to hold one."""
+    fields = tuple(Feedback.model_fields)
+    verdicts = ("not_in_catalogue", "rejected_product_ids", "product_id")
+    kinds = (Kind(Layout(fields, ("offer_id", each)), _feedback) for each in verdicts)
+    return Reading(path, options, *kinds)
 
 
 def read_labelled_offers(

@@ -1,0 +1,67 @@
+"""Writes a report as one HTML file that loads nothing from anywhere."""
+
+import base64
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from offermatch.evaluation import tables
+from offermatch.files.output import check_output, replacing
+from offermatch.files.report import charts
+from offermatch.files.report.content import MAX_QUEUE, Report
+from offermatch.records import Outcome
+
+_CATEGORIES_SHOWN = 200
+
+
+@contextmanager
+def reporting(path: Path | None, source: str) -> Iterator[Report | None]:
+    """A report to fill, written to `path` if the block succeeds. No path, no report."""
+    if path is None:
+        yield None
+        return
+    check_output(path, (".html", ".htm"))
+    report = Report(source)
+    yield report
+    with replacing(path) as stream:
+        stream.writelines(_render(report))
+
+
+def _render(report: Report) -> Iterator[str]:
+    import jinja2
+
+    assets = files(__package__)
+    template, style, script = (
+        (assets / name).read_text("utf-8") for name in ("page.html", "page.css", "review.js")
+    )
+    # No title can end the script element that holds the data, since no `<` is left in it.
+    data = b"".join(report.queue_json()).replace(b"<", b"\\u003c")
+    outcomes: Counter[Outcome] = Counter()
+    for (outcome, _), count in report.reasons.items():
+        outcomes[outcome] += count
+    evaluation = report.evaluation
+    unit = evaluation.unit if evaluation else "offers"
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["count"] = "{:,}".format
+    return environment.from_string(template).generate(
+        report=report,
+        model=evaluation.model if evaluation else report.model,
+        unit=unit,
+        total=outcomes.total(),
+        outcomes={o: outcomes[o] for o in Outcome if unit == "offers" or o is not Outcome.REVIEW},
+        histogram=charts.histogram(report.histogram),
+        curve=evaluation and charts.precision_against_coverage(evaluation),
+        figures=evaluation and [tables.OVERALL_HEADER, *tables.overall_rows(evaluation)],
+        categories=evaluation and tables.category_rows(evaluation, _CATEGORIES_SHOWN),
+        width=charts.WIDTH,
+        height=charts.HEIGHT,
+        max_queue=MAX_QUEUE,
+        data=data.decode(),
+        data_digest=hashlib.sha256(data).hexdigest()[:16],
+        style=style,
+        script=script,
+        script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

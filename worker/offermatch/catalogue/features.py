@@ -22,11 +22,17 @@ _CODE_PART = re.compile(r"[\d.]+|[^\d.]+")
 
 
 def naming_words(item: Item) -> tuple[str, ...]:
-    """The words of MPN, brand and title: those that name the item."""
+    """The words of brand, title and MPN: those that name the item."""
     if not (item.listing.mpn or item.listing.brand):
         return item.title_words[:MAX_WORDS]
     glued_mpn = ("".join(item.mpn_words),) if item.mpn_words else ()
-    return (*glued_mpn, *item.mpn_words[:8], *item.brand_words[:8], *item.title_words[:MAX_WORDS])
+    return (*item.brand_words[:8], *item.title_words[:MAX_WORDS], *item.mpn_words[:8], *glued_mpn)
+
+
+@lru_cache(maxsize=4096)
+def category_words(category: str | None) -> tuple[str, ...]:
+    # A path such as `Home > Kitchen > Kettles` ends with what says most.
+    return tuple(split_words(category)[-6:]) if category else ()
 
 
 def offer_features(item: Item) -> set[int]:
@@ -73,9 +79,9 @@ def _attribute_features(item: Item) -> set[int]:
 
 @lru_cache(maxsize=4096)
 def _category_features(category: str | None) -> frozenset[int]:
-    # A path such as `Home > Kitchen > Kettles` ends with what says most.
-    words = split_words(category)[-6:] if category else []
-    return frozenset().union(*map(_word_features, words))
+    words = category_words(category)
+    singulars = (word_feature(word.removesuffix("s")) for word in words)
+    return frozenset(singulars).union(*map(_word_features, words))
 
 
 @lru_cache(maxsize=50_000)

@@ -99,7 +99,7 @@ class Catalogue:
 
     def similarity(self, offer: Item, product: Item) -> float:
         """Measure as `search` does, from 0 to 1. The product need not be in the catalogue."""
-        marked = np.array(product_features(product), np.uint32)
+        marked = _marked_features(product)
         features = sorted_features(offer_features(offer))
         return float(self._retriever.similarities(features, marked, np.array([len(marked)]))[0])
 
@@ -151,6 +151,12 @@ class Catalogue:
         best = best_of(similarities + 1, limit)
         items = map(self._item, self._store.records(rows.take(best).tolist()))
         return sorted(map(Hit, items, similarities.take(best).tolist()), key=_rank)[:limit]
+
+
+# A changed product is compared with many offers in a row.
+@lru_cache(maxsize=256)
+def _marked_features(product: Item) -> NDArray[np.uint32]:
+    return np.array(product_features(product), np.uint32)
 
 
 def _read_item(record: bytes) -> Item:

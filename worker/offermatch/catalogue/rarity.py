@@ -14,8 +14,8 @@ _IMAGINED_PRODUCTS = 50
 class Rarity:
     """`counts` holds the products that have each feature, and `weights` follows from it."""
 
-    def __init__(self, counts: NDArray[np.int32] | None = None, products: int = 0) -> None:
-        self.counts = np.zeros(FEATURE_COUNT, np.int32) if counts is None else counts
+    def __init__(self, counts: NDArray[np.int32], products: int) -> None:
+        self.counts = counts
         self.weights = np.empty(FEATURE_COUNT, np.uint8)
         self._weigh_all(_top_weight(products))
 

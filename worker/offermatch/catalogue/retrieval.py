@@ -18,6 +18,10 @@ _POSTINGS_BUDGET = 40
 # And scores this many rows exactly for each hit, times the fourth root of that size.
 _SHORTLIST_A_HIT = 0.25
 _FEWEST_HITS = 20
+# For a trigram and for a word. Trigrams mostly repeat what their word finds, so the shortlist
+# reads them later and weighs them less. The shift also fits a weight into its bits.
+_RELUCTANCE = np.array([20, 1])
+_COARSENING = np.array([3, 2], np.uint32)
 
 
 class Retriever:
@@ -31,7 +35,7 @@ class Retriever:
         store = self._store
         counts = store.rarity.counts.take(features)
         # `features` is sorted, so equally rare ones are taken in a fixed order.
-        order = counts.argsort(kind="stable")
+        order = (counts * _RELUCTANCE.take(features & 1)).argsort(kind="stable")
         spent = counts.take(order).cumsum()
         budget = max(1000, int(_POSTINGS_BUDGET * store.size**0.5))
         unknown, affordable = spent.searchsorted((0, budget), side="right").tolist()
@@ -69,7 +73,7 @@ class Retriever:
     ) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
         """Return the rows that have any of the terms, and the summed weight of those they have."""
         store = self._store
-        weights = (store.rarity.weights.take(terms) >> 2).astype(np.uint32) + 1
+        weights = (store.rarity.weights.take(terms) >> _COARSENING.take(terms & 1)) + 1
         parts = []
         for segment, offset in zip(store.segments, store.offsets, strict=False):
             at = segment.terms.searchsorted(terms)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from offermatch.catalogue.features import FEATURE_COUNT
 from offermatch.catalogue.rarity import Rarity
 from offermatch.catalogue.segment import Segment, merge_segments
 from offermatch.errors import InputError
@@ -32,7 +33,6 @@ class Contents(NamedTuple):
 
     segments: Sequence[Segment]
     scales: NDArray[np.float32]
-    counts: NDArray[np.int32]
 
 
 class _Merge(NamedTuple):
@@ -48,13 +48,13 @@ class Store:
         # By row: one over the root of its length, or 0 once the row is dead.
         self.scales = np.array(contents.scales if contents else [], np.float32)
         self.size = int(np.count_nonzero(self.scales))
-        self.rarity = Rarity(np.array(contents.counts) if contents else None, self.size)
         self._merge: _Merge | None = None
         self._number_rows()
+        self.rarity = Rarity(self._count_features(), self.size)
 
     def contents(self) -> Contents:
         """Return a copy that later changes leave alone. The segments are shared."""
-        return Contents(tuple(self.segments), self.scales.copy(), self.rarity.counts.copy())
+        return Contents(tuple(self.segments), self.scales.copy())
 
     def records(self, rows: Sequence[int]) -> Iterator[bytes]:
         for row in rows:
@@ -116,6 +116,15 @@ class Store:
         self._finish_merge()
         if len(self.segments) > 1 or self.size < len(self.scales):
             self._merge_now(0)
+
+    def _count_features(self) -> NDArray[np.int32]:
+        counts = np.zeros(FEATURE_COUNT, np.int32)
+        for segment in self.segments:
+            counts[segment.terms] += np.diff(segment.postings.starts)
+        dead = np.flatnonzero(self.scales == 0)
+        if len(dead):
+            np.add.at(counts, self.features(dead)[0] // 2, np.int32(-1))
+        return counts
 
     def _merge_if_due(self) -> None:
         free = self._merge.end if self._merge else 0

@@ -1,10 +1,13 @@
 """The records that enter and leave offermatch. `schemas/` holds their Avro forms."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from offermatch.errors import InputError
 
 MAX_ID_LENGTH = 512
 MAX_TITLE_LENGTH = 4_000
@@ -25,6 +28,20 @@ Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, hide_input_in_errors=True)
+
+
+R = TypeVar("R", bound=BaseModel)
+
+
+def parse(kind: type[R], given: R | Mapping[str, Any]) -> R:
+    """Return the record, validating it if it is a mapping. Raises InputError."""
+    if isinstance(given, kind):
+        return given
+    try:
+        return kind.model_validate(given)
+    except ValidationError as error:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:3])
+        raise InputError(f"not a valid {kind.__name__}: {'; '.join(faults)}") from error
 
 
 class Listing(Record):

@@ -19,7 +19,7 @@ class Relation(IntEnum):
     INSIDE = 2  # part of a longer word there
     EXTENDS = 3  # a word there is part of this one
     STEM = 4  # the same beginning, or for a code the same digits
-    DESCRIBED = 5  # only in the other side's description
+    DESCRIBED = 5  # only in the other side's description or attributes
     NEAR = 6
     SIMILAR = 7
     RIVAL = 8  # the other side has another value of this kind
@@ -39,7 +39,7 @@ class Side:
         self.traits = item.traits
         self.kinds = dict(zip(self.traits.words, self.traits.kinds, strict=True))
         self.words = list(self.kinds)
-        self.described = f" {' '.join(item.description_words)} "
+        self.described = f" {' '.join(item.detail_words)} "
         self.boundaries = {0: 0}
         end = 0
         for index, word in enumerate(self.traits.words, start=1):

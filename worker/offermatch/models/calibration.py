@@ -22,7 +22,7 @@ class Calibration(Record):
     match_threshold: float = 0.9
     review_threshold: float = 0.3
 
-    def probability(self, logits: NDArray[np.float32]) -> NDArray[np.float64]:
+    def probability(self, logits: NDArray[np.floating]) -> NDArray[np.float64]:
         strength = self.pair_scale * logits.astype(np.float64) + self.pair_bias
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0.0, -strength))
         return probability

@@ -21,7 +21,7 @@ _OVERLAP = 1  # kind of word x relation
 _ASPECT = _OVERLAP + len(Kind) * len(Relation)  # aspect x relation
 _CONTEXT = _ASPECT + (len(Aspect) + 1) * len(Relation)  # which of three words in a row are found
 _FORM = _CONTEXT + 3 * 2 * 3  # field x pieces in the word x first piece or not
-_POSITION = _FORM + 4 * 4 * 2
+_POSITION = _FORM + 3 * 4 * 2
 TAGS_PER_TOKEN = 5
 
 _ASPECT_NUMBERS = {aspect: number for number, aspect in enumerate(Aspect, start=1)}
@@ -35,8 +35,12 @@ class OverlapSpec(Record):
     pieces_per_word: int = 3
 
     @property
+    def max_length(self) -> int:
+        return 2 * self.tokens_per_side + 1
+
+    @property
     def tag_count(self) -> int:
-        return _POSITION + 2 * self.tokens_per_side + 1
+        return _POSITION + self.max_length
 
     @property
     def position_tags(self) -> slice:
@@ -72,14 +76,16 @@ class OverlapEncoder:
         self.spec = spec
         self._tokenizer = tokenizer
         self._first_row = np.array([[spec.first_token, 0, 0, 0, 0, _POSITION]], dtype=np.int32)
+        # Stands for this encoder in items, which must not keep a retired one alive.
+        self._mark = object()
         # Words repeat far more than titles do.
         self.pieces = lru_cache(maxsize=1 << 17)(self._split_word)
 
     def key(self, item: Item) -> bytes:
         listing = item.listing
-        fields = (item.words, item.brand_words, item.mpn_words, item.description_words)
+        fields = (item.name_words, item.brand_words, item.mpn_words, item.detail_words)
         text = "\n".join(map(" ".join, fields))
-        text += f"\n{len(item.title_words)}\n{listing.price}\n{listing.currency}"
+        text += f"\n{len(item.description_words)}\n{listing.price}\n{listing.currency}"
         return xxhash.xxh3_128_digest(text.encode())
 
     def encode(self, pairs: Sequence[tuple[Item, Item]]) -> list[EncodedPair]:
@@ -101,9 +107,9 @@ class OverlapEncoder:
         return EncodedPair(tokens, np.array(features, dtype=np.float32))
 
     def _side(self, item: Item) -> _TokenisedSide:
-        side: _TokenisedSide | None = item.encodings.get(self)
+        side: _TokenisedSide | None = item.encodings.get(self._mark)
         if side is None:
-            side = item.encodings[self] = _TokenisedSide(item, self)
+            side = item.encodings[self._mark] = _TokenisedSide(item, self)
         return side
 
     def _split_word(self, word: str) -> list[int]:
@@ -116,9 +122,7 @@ class OverlapEncoder:
 def _field(word: str, item: Item) -> int:
     if word in item.brand_words:
         return 1
-    if word in item.mpn_words:
-        return 2
-    return 0 if word in item.title_words else 3
+    return 2 if word in item.mpn_words else 0
 
 
 def _contexts(relations: list[Relation]) -> list[int]:

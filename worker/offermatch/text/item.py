@@ -7,7 +7,7 @@ from typing import Any
 from offermatch.records import Listing, Offer, Product
 from offermatch.text.gtin import valid_gtin
 from offermatch.text.normalise import normalise, split_words
-from offermatch.text.traits import Traits
+from offermatch.text.traits import MAX_WORDS, Traits
 from offermatch.text.words import MIN_CODE_LENGTH, is_code
 
 # Models and codes are named early in a description; the rest is prose.
@@ -49,19 +49,31 @@ class Item:
         return {name: value for name, value in pairs if value}
 
     @cached_property
+    def name_words(self) -> tuple[str, ...]:
+        """The title's words, then those that brand and MPN add."""
+        return _extend(self.title_words, self.brand_words + self.mpn_words)
+
+    @cached_property
+    def attribute_words(self) -> tuple[str, ...]:
+        return tuple(" ".join(self.attributes.values()).split())
+
+    @cached_property
+    def detail_words(self) -> tuple[str, ...]:
+        """Where to look for what the name leaves out."""
+        if not self.listing.attributes:
+            return self.description_words
+        return self.description_words + self.attribute_words[:MAX_WORDS]
+
+    @cached_property
     def words(self) -> tuple[str, ...]:
-        """The title's words, then those that brand, MPN and attribute values add."""
-        listing = self.listing
-        if not (listing.brand or listing.mpn or listing.attributes):
-            return self.title_words
-        values = " ".join(self.attributes.values()).split()
-        stated = set(self.title_words)
-        added = dict.fromkeys([*self.brand_words, *self.mpn_words, *values])
-        return (*self.title_words, *(word for word in added if word not in stated))
+        """The name's words, then those that attribute values add."""
+        if not self.listing.attributes:
+            return self.name_words
+        return _extend(self.name_words, self.attribute_words)
 
     @cached_property
     def traits(self) -> Traits:
-        return Traits(self.words)
+        return Traits(self.name_words)
 
     @cached_property
     def codes(self) -> frozenset[str]:
@@ -95,3 +107,10 @@ class Item:
 
 def _words(text: str | None) -> tuple[str, ...]:
     return tuple(split_words(text)) if text else ()
+
+
+def _extend(words: tuple[str, ...], more: tuple[str, ...]) -> tuple[str, ...]:
+    if not more:
+        return words
+    stated = set(words)
+    return (*words, *(word for word in dict.fromkeys(more) if word not in stated))

@@ -9,6 +9,18 @@ from offermatch.text.quantities import rewrite_quantities
 NORMALISATION_VERSION = 1
 
 _TAG = re.compile(r"</?(?:b|i|u|p|br|em|strong|span|div|li|ul|font)\b[^<>]{0,200}>")
+_SLOGAN = re.compile(
+    r"""(?<!\w)(?:
+    (?:free|fast|express|next\ day|same\ day)\ (?:shipping|delivery|postage|returns)
+    | (?:best|lowest|great|special)\ (?:price|deal|offer|seller) | hot\ (?:sale|deal) | on\ sale
+    | in\ stock | buy\ now | limited\ (?:time\ )?offer | \d\d?\ ?%\ ?(?:off|indirim\w*)
+    | (?:ucretsiz|bedava|hizli|ayni\ gun)\ (?:kargo|teslimat)\w* | kargo\ (?:bedava|ucretsiz)
+    | (?:%\ ?\d\d?\ )?indirim(?:li|de)? | kampanya(?:li)? | stoktan | faturali
+    | (?:super|sok|uygun|en\ ucuz|ozel)\ fiyat\w* | firsat\ urunu | cok\ satan
+    | \d\ al\ \d\ ode | \d\ yil\ garanti(?:li)? | \d\ years?\ (?:warranty|guarantee)
+    )(?!\w)""",
+    re.VERBOSE,
+)
 # `S24+` is `S24 Plus`, but `A++` and `8+128` are no editions.
 _PLUS = re.compile(r"(?:(?<=\d)|(?<=pro)|(?<=edge))\+(?![\w+])")
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d)")
@@ -26,6 +38,7 @@ def split_words(text: str) -> list[str]:
     text = " ".join(fold(text).split())
     if "<" in text:
         text = _TAG.sub(" ", text)
+    text = _SLOGAN.sub(" ", text)
     if "+" in text:
         text = _PLUS.sub(" plus ", text)
     text = rewrite_quantities(text)

@@ -11,7 +11,7 @@ MAX_WORDS = 128
 
 
 class Traits:
-    __slots__ = ("amounts", "glued", "kinds", "meanings", "vocabulary", "words")
+    __slots__ = ("amounts", "glued", "kinds", "meanings", "negations", "vocabulary", "words")
 
     def __init__(self, words: Sequence[str]) -> None:
         self.words = words[:MAX_WORDS]
@@ -21,6 +21,10 @@ class Traits:
         self.kinds = [kind_of(word) for word in self.words]
         self.amounts: dict[str, set[float]] = {}
         self.meanings: dict[Aspect, set[str]] = {}
+        # `Şekersiz` (without sugar) denies `şekerli` (with sugar).
+        self.negations = {
+            word[:-3] + "l" + word[-2] for word in self.words if word.endswith(("siz", "suz"))
+        } - self.vocabulary
         for word, kind in zip(self.words, self.kinds, strict=True):
             if kind is Kind.QUANTITY and (quantity := read_quantity(word)):
                 self.amounts.setdefault(quantity[1], set()).add(quantity[0])

@@ -32,6 +32,10 @@ def compare(offer: Traits, product: Traits) -> list[Difference]:
     if offer.meanings or product.meanings:
         found += _compare_meanings(offer, product)
     found += _compare_numbering(offer, product)
+    for word in sorted(offer.negations & product.vocabulary):
+        found.append(_difference(Aspect.FLAVOUR, {"not " + word}, {word}))
+    for word in sorted(product.negations & offer.vocabulary):
+        found.append(_difference(Aspect.FLAVOUR, {word}, {"not " + word}))
     return found
 
 

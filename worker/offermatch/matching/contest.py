@@ -1,0 +1,86 @@
+"""An offer with the candidates that compete for it."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from offermatch.catalogue.index import Hit
+from offermatch.matching.policy import Policies, Policy
+from offermatch.text.attributes import Identity, compare_identities, identity_of
+from offermatch.text.difference import Difference, Standing
+from offermatch.text.item import Item
+from offermatch.text.variants import compare
+
+# A product this much less similar than the best that has no conflict all but never wins.
+SIMILARITY_MARGIN = 0.2
+
+
+@dataclass(slots=True)
+class Contender:
+    item: Item
+    similarity: float
+    policy: Policy
+    identity: Identity
+    differences: list[Difference]
+    vetoed: bool
+    same_gtin: bool
+    logit: float = 0.0
+
+
+@dataclass(slots=True)
+class Contest:
+    offer: Item
+    # The product that the offer is already tied to, if any.
+    link: str | None
+    scored: list[Contender]
+    # Not worth the model's time, yet they may show that the offer leaves its variant open.
+    unscored: Sequence[Hit] = ()
+
+    def leader(self) -> Contender:
+        return max(self.scored, key=lambda each: each.logit)
+
+
+def contender(offer: Item, product: Item, similarity: float, policies: Policies) -> Contender:
+    # The catalogue's categories are the operator's own; a merchant's need not be.
+    policy = policies.of(product.listing.category or offer.listing.category)
+    differences = compare(offer.traits, product.traits)
+    identity = identity_of(product, policy.identity_attributes)
+    stated = identity_of(offer, policy.identity_attributes)
+    if identity or stated:
+        differences += compare_identities(offer, stated, product, identity)
+    vetoed = any(each.standing is not Standing.AGREES for each in differences)
+    same_gtin = not offer.gtins.isdisjoint(product.gtins)
+    return Contender(product, similarity, policy, identity, differences, vetoed, same_gtin)
+
+
+def among_given(
+    offer: Item, link: str | None, products: Iterable[Item], policies: Policies
+) -> Contest:
+    return Contest(offer, link, [contender(offer, each, 1.0, policies) for each in products])
+
+
+def among_retrieved(
+    offer: Item, link: str | None, hits: Sequence[Hit], limit: int, policies: Policies
+) -> Contest:
+    """Pick the hits that can win or, in spite of a conflict, deserve a reviewer's look."""
+    scored: list[Contender] = []
+    unscored: list[Hit] = []
+    floor = hits[0].similarity - 2 * SIMILARITY_MARGIN if hits else 0.0
+    has_vetoed = False
+    for hit in hits:
+        item, similarity = hit
+        required = item.product_id == link or (offer.gtins and offer.gtins & item.gtins)
+        if not required and (similarity < floor or len(scored) >= limit):
+            unscored.append(hit)
+            continue
+        entry = contender(offer, item, similarity, policies)
+        if not entry.vetoed:
+            floor = max(floor, similarity - SIMILARITY_MARGIN)
+        elif not required and has_vetoed and not _is_only_unclear(entry.differences):
+            continue
+        has_vetoed |= entry.vetoed
+        scored.append(entry)
+    return Contest(offer, link, scored, unscored)
+
+
+def _is_only_unclear(differences: Collection[Difference]) -> bool:
+    return all(each.standing is not Standing.CONFLICTS for each in differences)

@@ -1,0 +1,77 @@
+"""Turns a scored contest into MATCH, REVIEW or NO_MATCH."""
+
+from typing import NamedTuple
+
+from offermatch.matching.contest import Contender, Contest
+from offermatch.matching.evidence import evidence_for
+from offermatch.matching.ranking import Ranking, rank
+from offermatch.matching.siblings import open_variant
+from offermatch.models.calibration import Calibration
+from offermatch.records import Candidate, Judgement, ModelStamp, Outcome, Reason
+from offermatch.text.difference import Standing
+from offermatch.text.item import Item
+
+CANDIDATES_SHOWN = 10
+# Below this strength the model finds two titles clearly different, whatever their barcodes say.
+_CLEARLY_DIFFERENT = -3.0
+_DIGITS = 4
+
+
+class Ruling(NamedTuple):
+    outcome: Outcome
+    reason: Reason
+    open_variant: Item | None = None
+
+
+def decide(contest: Contest, calibration: Calibration, stamp: ModelStamp) -> Judgement:
+    if contest.scored:
+        ranking = rank(contest, calibration)
+        places = ranking.places[:CANDIDATES_SHOWN]
+        ruling = rule(contest, ranking, calibration)
+    else:
+        places, ruling = [], Ruling(Outcome.NO_MATCH, Reason.NO_CANDIDATES)
+    candidates = tuple(
+        Candidate(product_id=each.item.product_id, score=round(probability, _DIGITS))
+        for each, probability in places
+    )
+    product_id = candidates[0].product_id if ruling.outcome is Outcome.MATCH else None
+    if contest.link and product_id != contest.link and ruling.outcome is not Outcome.REVIEW:
+        product_id, ruling = None, Ruling(Outcome.REVIEW, Reason.EXISTING_LINK_DISAGREES)
+    evidence = (
+        evidence_for(contest.offer, places[0].contender, ruling.open_variant) if places else ()
+    )
+    return Judgement(
+        offer_fingerprint=contest.offer.fingerprint,
+        outcome=ruling.outcome,
+        product_id=product_id,
+        match_probability=candidates[0].score if candidates else 0.0,
+        candidates=candidates,
+        reason=ruling.reason.value,
+        evidence=evidence,
+        model=stamp,
+    )
+
+
+def rule(contest: Contest, ranking: Ranking, calibration: Calibration) -> Ruling:
+    best, probability = ranking.places[0]
+    match_threshold, review_threshold = best.policy.thresholds(calibration)
+    has_barcoded = any(each.same_gtin for each in contest.scored)
+    if has_barcoded and not _barcode_is_borne_out(best, calibration):
+        return Ruling(Outcome.REVIEW, Reason.GTIN_CONFLICT)
+    if 1 - ranking.none_probability < min(review_threshold, match_threshold):
+        return Ruling(
+            Outcome.NO_MATCH, Reason.VARIANT_CONFLICT if best.vetoed else Reason.LOW_SCORE
+        )
+    if best.vetoed:
+        conflicts = any(each.standing is Standing.CONFLICTS for each in best.differences)
+        return Ruling(Outcome.REVIEW, Reason.VARIANT_CONFLICT if conflicts else Reason.PACK_UNCLEAR)
+    if not best.same_gtin and (rival := open_variant(contest, best)):
+        return Ruling(Outcome.REVIEW, Reason.AMBIGUOUS_VARIANT, rival)
+    if round(probability, _DIGITS) < match_threshold:
+        return Ruling(Outcome.REVIEW, Reason.UNCERTAIN)
+    return Ruling(Outcome.MATCH, Reason.GTIN_MATCH if best.same_gtin else Reason.CONFIDENT)
+
+
+def _barcode_is_borne_out(best: Contender, calibration: Calibration) -> bool:
+    strength = calibration.choice_scale * best.logit + calibration.choice_bias
+    return best.same_gtin and not best.vetoed and strength > _CLEARLY_DIFFERENT

@@ -1,0 +1,33 @@
+"""What a network is trained on, and how much of each kind."""
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from offermatch.text.item import Item
+
+
+class Example(NamedTuple):
+    """An offer, and for each candidate the probability that it is the product. The rest is none."""
+
+    offer: Item
+    candidates: Sequence[Item]
+    targets: Sequence[float]
+
+
+Draw = Callable[[random.Random], Example]
+
+
+@dataclass(frozen=True)
+class Mixture:
+    sources: Sequence[Draw]
+    weights: Sequence[float]
+
+    def draw(self, pairs: int, generator: random.Random) -> list[Example]:
+        examples = []
+        while pairs > 0:
+            [source] = generator.choices(self.sources, self.weights)
+            examples.append(source(generator))
+            pairs -= len(examples[-1].candidates) or 1
+        return [example for example in examples if example.candidates]

@@ -1,0 +1,111 @@
+"""Fits probabilities and thresholds to a model's logits and their labels."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from offermatch.matching.contest import Contest
+from offermatch.matching.decision import rule
+from offermatch.matching.ranking import rank
+from offermatch.models.calibration import Calibration
+from offermatch.records import Outcome
+
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+LabelledContest = tuple[Contest, str | None]
+
+# Keeps a fit to a handful of labels near the model's own scale.
+_PULL = 1.0
+# Labels are never perfect; without a floor, one wrong label would flatten every probability.
+_LABEL_NOISE = 0.002
+
+
+def fit_pairs(
+    start: Calibration, sets: Sequence[tuple[Floats, Flags]], precision: float
+) -> Calibration:
+    """Fit to sets of (logits, labels). The pair threshold is the one with the best mean F1."""
+    logits, labels = (np.concatenate(parts) for parts in zip(*sets, strict=True))
+
+    def loss(values: Floats) -> float:
+        strengths = np.where(labels, 1, -1) * (values[0] * logits + values[1])
+        surprise = -np.log(np.exp(-np.logaddexp(0, -strengths)) + _LABEL_NOISE).sum()
+        return float(surprise + _PULL * ((values[0] - 1) ** 2 + values[1] ** 2 / 4))
+
+    scale, bias = minimize(loss, [1.0, 0.0], bounds=[(0.05, 10), (-20, 20)]).x.round(4).tolist()
+    fitted = Calibration(calibrated=True, pair_scale=scale, pair_bias=bias)
+    scored = [(fitted.probability(each), truth) for each, truth in sets]
+    cuts = np.arange(5, 96) / 100
+    mean_f1 = np.mean([[pair_f1(p >= cut, truth) for cut in cuts] for p, truth in scored], axis=0)
+    # Smoothed, since the very best cut on a small set is mostly luck.
+    smooth = np.convolve(np.pad(mean_f1, 7, mode="edge"), np.ones(15) / 15, mode="valid")
+    best_cuts = cuts[smooth >= smooth.max() - 1e-9]
+    return fitted.model_copy(
+        update={
+            "pair_threshold": float(best_cuts[len(best_cuts) // 2]),
+            "choice_scale": scale,
+            "choice_bias": bias,
+            "match_threshold": _threshold(fitted.probability(logits), labels, precision),
+            "review_threshold": start.review_threshold,
+        }
+    )
+
+
+def fit_contests(
+    start: Calibration, sets: Sequence[Sequence[LabelledContest]], precision: float
+) -> Calibration:
+    """Fit the competition between candidates. The MATCH threshold holds on each of the sets."""
+    cases = [case for cases in sets for case in cases]
+
+    def calibration_at(values: Floats) -> Calibration:
+        names = ("choice_scale", "choice_bias", "choice_lead")
+        changes = dict(zip(names, values.round(4).tolist(), strict=True))
+        return start.model_copy(update=changes | {"calibrated": True})
+
+    def loss(values: Floats) -> float:
+        calibration = calibration_at(values)
+        surprise = sum(_surprise(contest, truth, calibration) for contest, truth in cases)
+        return surprise + _PULL * float((values[0] - 1) ** 2 + (values[1:] ** 2).sum() / 25)
+
+    simplex = [[1, 0, 0], [0.7, 0, 0], [1, 1, 0], [1, 0, 5]]
+    options = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 0.5}
+    bounds = [(0.05, 10), (-20, 20), (0, 50)]
+    found = minimize(loss, simplex[0], method="Nelder-Mead", bounds=bounds, options=options)
+    fitted = calibration_at(found.x)
+    threshold = max(_threshold(*_matchable(cases, fitted), precision) for cases in sets)
+    return fitted.model_copy(update={"match_threshold": threshold})
+
+
+def _surprise(contest: Contest, truth: str | None, calibration: Calibration) -> float:
+    places, none = rank(contest, calibration)
+    chances = {each.item.product_id: probability for each, probability in places}
+    return -math.log(chances.get(truth or "", none) + _LABEL_NOISE)
+
+
+def _matchable(cases: Sequence[LabelledContest], calibration: Calibration) -> tuple[Floats, Flags]:
+    """Return the probability and rightness of each offer that only the threshold holds back."""
+    lenient = calibration.model_copy(update={"match_threshold": 0.0})
+    probabilities, right = [], []
+    for contest, truth in cases:
+        ranking = rank(contest, lenient)
+        if rule(contest, ranking, lenient).outcome is Outcome.MATCH:
+            probabilities.append(ranking.places[0].probability)
+            right.append(ranking.places[0].contender.item.product_id == truth)
+    return np.array(probabilities), np.array(right, dtype=bool)
+
+
+def _threshold(probabilities: Floats, right: Flags, precision: float) -> float:
+    """Return the lowest threshold at which both the labels and the model promise `precision`."""
+    order = np.argsort(-probabilities)
+    counts = np.arange(1, len(order) + 1)
+    promised = np.minimum(right[order].cumsum(), probabilities[order].cumsum()) / counts
+    [enough] = np.nonzero(promised >= precision)
+    if not len(enough):
+        return max(precision, float(probabilities.max(initial=0).round(4)))
+    return max(0.5, float(probabilities[order[enough[-1]]].round(4)))
+
+
+def pair_f1(predicted: Flags, truth: Flags) -> float:
+    return float(2 * (predicted & truth).sum() / max(1, predicted.sum() + truth.sum()))

@@ -1,0 +1,54 @@
+"""Decides how much of each kind of example a training run sees."""
+
+import math
+from collections.abc import Sequence
+
+from offermatch.catalogue.index import Catalogue
+from offermatch.errors import InputError
+from offermatch.matching.matcher import Matcher
+from offermatch.records import Offer
+from offermatch.text.item import Item
+from offermatch.training import sources
+from offermatch.training.examples import Draw, Mixture
+from offermatch.training.labels import Labels, OfferLabels
+
+# A source weighs the square root of its size, so that a small one is heard, times these.
+_OFFER_WEIGHT = 0.7
+_CATALOGUE_WEIGHT = 0.3
+_TEACHER_WEIGHT = 0.4
+
+
+def mixture_of(labels: Labels, unlabelled: Sequence[Offer], teacher: Matcher | None) -> Mixture:
+    weighted: list[tuple[Draw, float]] = []
+    for pairs in filter(None, labels.pair_sets):
+        items = [(Item(offer), Item(product), label) for offer, product, label in pairs]
+        weighted.append((sources.from_pairs(items), math.sqrt(len(items))))
+    for each in labels.offer_sets:
+        weighted += _offer_sources(each)
+    if teacher and unlabelled:
+        weight = _TEACHER_WEIGHT * math.sqrt(len(unlabelled))
+        weighted.append((sources.from_teacher(unlabelled, teacher), weight))
+    if not any(weight for _, weight in weighted):
+        raise InputError("there is nothing to train on: give more labels")
+    return Mixture([draw for draw, _ in weighted], [weight for _, weight in weighted])
+
+
+def _offer_sources(labels: OfferLabels) -> list[tuple[Draw, float]]:
+    catalogue = Catalogue(labels.products)
+    products = {product.product_id: Item(product) for product in labels.products}
+    unknown = sorted({truth for _, truth in labels.offers if truth} - products.keys())
+    if unknown:
+        raise InputError(
+            f"{len(unknown)} true_product_id values are not in the catalogue, such as "
+            f"{unknown[0]!r}. Leave the cell empty for a product that the catalogue lacks"
+        )
+    offers = [(Item(offer), products.get(truth or "")) for offer, truth in labels.offers]
+    # Made-up spellings may support the real offers, but not drown them.
+    made_up = min(len(products), 20 * len(offers)) if offers else len(products)
+    return [
+        (sources.from_labelled_offers(offers, catalogue), _OFFER_WEIGHT * math.sqrt(len(offers))),
+        (
+            sources.from_catalogue(list(products.values()), catalogue),
+            _CATALOGUE_WEIGHT * math.sqrt(made_up),
+        ),
+    ]

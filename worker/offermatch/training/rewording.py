@@ -1,0 +1,161 @@
+"""Made-up spellings of a title, which are the same product, and variants, which are not."""
+
+import random
+import re
+from collections.abc import Callable, Sequence, Set
+
+from offermatch.records import Listing
+from offermatch.text.item import Item
+from offermatch.text.lexicon import MEANINGS, Aspect
+from offermatch.text.quantities import read_quantity
+from offermatch.text.units import COUNT
+from offermatch.text.words import Kind, kind_of
+
+Words = list[str]
+Change = Callable[[Words, int, random.Random], Words]
+
+_PUFFERY = ["new", "brand new", "original", "genuine", "official", "authentic", "sale", "offer", "deal", "top quality", "uk seller", "bargain", "clearance", "save now", "today only", "best buy", "online", "cheap", "100 original", "yeni", "orijinal", "orjinal", "garantili", "turkiye garantili", "ithalatci garantili", "resmi distributor", "avantajli", "firsat", "kacirma", "taze", "kaliteli", "en iyi fiyat", "hemen al", "yeni urun", "gunun firsati", "neu", "angebot", "ovp", "promocja", "nowosc", "oferta", "nuevo", "promo"]
+_ACCESSORIES = ["case for {}", "{} case", "{} silicone cover", "screen protector for {}", "{} replacement battery", "charger for {}", "{} strap", "{} wall bracket", "{} carry bag", "{} replacement filter", "{} stand", "{} kilif", "{} uyumlu kilif", "{} ekran koruyucu", "{} sarj aleti", "{} kordon", "{} yedek filtre", "{} tasima cantasi", "{} kumandasi", "{} arka kapak", "{} toz torbasi", "{} hulle", "etui {}"]
+_EDITIONS = ("pro", "max", "plus", "ultra", "mini", "lite", "pro max", "xl", "se", "ii", "2")
+_BY_ASPECT = {
+    aspect: [word for word, senses in MEANINGS.items() if senses[0].aspect is aspect]
+    for aspect in Aspect
+}
+
+
+def respelled(item: Item, generator: random.Random, changes: int = 1) -> Item:
+    words = list(item.title_words)
+    for _ in range(changes if len(words) > 1 else 0):
+        [change] = generator.choices(list(_SPELLINGS), list(_SPELLINGS.values()))
+        words = change(words, generator.randrange(len(words)), generator)
+    return _retitled(item, words)
+
+
+def variant(item: Item, stated: Set[str], generator: random.Random) -> Item | None:
+    """Change something that is `stated` on the other side too. None if there is nothing to."""
+    words = list(item.title_words)
+    options = [
+        (change, index)
+        for index, word in enumerate(words)
+        if word in stated and words.count(word) == 1
+        for change in _variations(word)
+    ]
+    if not options:
+        return None
+    if generator.random() < 0.12:
+        return _retitled(item, generator.choice(_ACCESSORIES).format(" ".join(words)).split(), True)
+    change, index = generator.choice(options)
+    changed = change(words, index, generator)
+    return None if stated >= set(changed) - set(words) else _retitled(item, changed, True)
+
+
+def _retitled(item: Item, words: Sequence[str], is_other_product: bool = False) -> Item:
+    fields = {name: getattr(item.listing, name) for name in Listing.model_fields}
+    if is_other_product:
+        fields |= {"mpn": None, "description": None, "attributes": None}
+    return Item(Listing.model_construct(**fields | {"title": " ".join(words)}))
+
+
+def _replaced(words: Words, index: int, *others: str) -> Words:
+    return [*words[:index], *others, *words[index + 1 :]]
+
+
+def _is_plain(word: str) -> bool:
+    return kind_of(word) is Kind.WORD and word not in MEANINGS
+
+
+def _drop(words: Words, index: int, _: random.Random) -> Words:
+    # The first words name the brand and the line; later ones tend to say what kind of thing it is.
+    is_spare = index > 1 and len(words) > 4 and _is_plain(words[index])
+    return _replaced(words, index) if is_spare else words
+
+
+def _move(words: Words, index: int, generator: random.Random) -> Words:
+    end = index + generator.randint(1, 2)
+    rest = words[:index] + words[end:]
+    place = generator.randint(0, len(rest))
+    return rest[:place] + words[index:end] + rest[place:]
+
+
+def _puff(words: Words, index: int, generator: random.Random) -> Words:
+    puffery = " ".join(generator.sample(_PUFFERY, generator.randint(1, 2))).split()
+    return words + puffery if index % 3 else puffery + words
+
+
+def _mistype(words: Words, index: int, generator: random.Random) -> Words:
+    word = words[index]
+    if len(word) < 6 or not _is_plain(word):
+        return words
+    at = generator.randrange(3, len(word))
+    forms = (word[:at], word[:at] + word[at + 1 :], word + generator.choice(("i", "li", "s", "si")))
+    return _replaced(words, index, generator.choice(forms))
+
+
+def _resplit(words: Words, index: int, _: random.Random) -> Words:
+    if kind_of(words[index]) >= Kind.SHORT_CODE:
+        return _replaced(words, index, *re.findall(r"\d+[a-z]?$|\d+|[^\d]+", words[index]))
+    if index + 1 < len(words) and Kind.QUANTITY not in map(kind_of, words[index : index + 2]):
+        return [*words[:index], words[index] + words[index + 1], *words[index + 2 :]]
+    return words
+
+
+def _translate(words: Words, _: int, generator: random.Random) -> Words:
+    def synonym(word: str) -> str:
+        meaning = MEANINGS[word][0]
+        spellings = _BY_ASPECT[meaning.aspect]
+        return generator.choice([each for each in spellings if MEANINGS[each][0] == meaning])
+
+    return [synonym(word) if word in MEANINGS else word for word in words]
+
+
+def _total(words: Words, _: int, __: random.Random) -> Words:
+    for index in range(len(words) - 1):
+        count, each = read_quantity(words[index]), read_quantity(words[index + 1])
+        if count and each and count[1] == COUNT and each[1] in ("g", "ml"):
+            return [*words[:index], f"{count[0] * each[0]:g}{each[1]}", *words[index + 2 :]]
+    return words
+
+
+def _variations(word: str) -> list[Change]:
+    kind = kind_of(word)
+    if word in MEANINGS:
+        return [] if MEANINGS[word][0].aspect is Aspect.ACCESSORY else [_other_meaning]
+    if kind is Kind.QUANTITY:
+        return [_other_amount]
+    if kind in (Kind.NUMBER, Kind.SHORT_CODE):
+        return [_other_digit, _other_digit, _edition]
+    return [_other_digit] if kind is Kind.CODE else []
+
+
+def _other_meaning(words: Words, index: int, generator: random.Random) -> Words:
+    meaning = MEANINGS[words[index]][0]
+    others = [each for each in _BY_ASPECT[meaning.aspect] if meaning not in MEANINGS[each]]
+    return _replaced(words, index, generator.choice(others))
+
+
+def _other_amount(words: Words, index: int, generator: random.Random) -> Words:
+    amount, unit = read_quantity(words[index]) or (1, COUNT)
+    changed = amount * generator.choice((0.25, 0.5, 0.66, 0.8, 1.25, 1.5, 2, 2, 4))
+    return _replaced(words, index, f"{max(1, round(changed))}{unit}")
+
+
+def _other_digit(words: Words, index: int, generator: random.Random) -> Words:
+    word = words[index]
+    at = generator.choice([at for at, letter in enumerate(word) if letter.isdigit()])
+    digit = generator.choice([each for each in "123456789" if each != word[at]])
+    return _replaced(words, index, word[:at] + digit + word[at + 1 :])
+
+
+def _edition(words: Words, index: int, generator: random.Random) -> Words:
+    return _replaced(words, index, words[index], *generator.choice(_EDITIONS).split())
+
+
+_SPELLINGS: dict[Change, float] = {
+    _drop: 4,
+    _move: 3,
+    _puff: 2,
+    _mistype: 2,
+    _resplit: 1,
+    _translate: 0.5,
+    _total: 2,
+}

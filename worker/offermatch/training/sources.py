@@ -1,0 +1,106 @@
+"""Ways to draw a training example: from labels, from the catalogue alone, or from a teacher."""
+
+import random
+from collections.abc import Sequence
+
+from offermatch.catalogue.index import Catalogue
+from offermatch.matching.matcher import Matcher
+from offermatch.matching.ranking import rank
+from offermatch.matching.siblings import read_alike
+from offermatch.records import Offer
+from offermatch.text.item import Item
+from offermatch.training.examples import Draw, Example
+from offermatch.training.rewording import respelled, variant
+
+LabelledPair = tuple[Item, Item, bool]
+
+_MATCH_SHARE = 0.3
+_RESPELLED_SHARE = 0.2
+_VARIANT_SHARE = 0.16
+# Offers whose product is not in the catalogue are where false matches come from.
+_WITHDRAWN_SHARE = 0.2
+_NEGATIVES = 2
+_NEIGHBOURS = 8
+
+
+def from_pairs(pairs: Sequence[LabelledPair]) -> Draw:
+    matches = [pair for pair in pairs if pair[2]] or pairs
+    others = [pair for pair in pairs if not pair[2]] or pairs
+
+    def draw(generator: random.Random) -> Example:
+        offer, product, label = generator.choice(
+            matches if generator.random() < _MATCH_SHARE else others
+        )
+        if generator.random() < 0.5:
+            offer, product = product, offer
+        if generator.random() < _RESPELLED_SHARE:
+            offer = respelled(offer, generator)
+        if label and (made_up := _maybe_variant(offer, product, generator)):
+            return Example(offer, [product, made_up], [1.0, 0.0])
+        return Example(offer, [product], [float(label)])
+
+    return draw
+
+
+def from_labelled_offers(offers: Sequence[tuple[Item, Item | None]], catalogue: Catalogue) -> Draw:
+    """Mine the wrong products that retrieval finds for each offer."""
+
+    def draw(generator: random.Random) -> Example:
+        offer, product = generator.choice(offers)
+        if generator.random() < _RESPELLED_SHARE:
+            offer = respelled(offer, generator)
+        return _against_neighbours(offer, product, catalogue, generator)
+
+    return draw
+
+
+def from_catalogue(products: Sequence[Item], catalogue: Catalogue) -> Draw:
+    """A catalogue needs no labels: its entries differ from each other, and not from themselves."""
+
+    def draw(generator: random.Random) -> Example:
+        product = generator.choice(products)
+        offer = respelled(product, generator, changes=generator.randint(1, 3))
+        return _against_neighbours(offer, product, catalogue, generator)
+
+    return draw
+
+
+def from_teacher(offers: Sequence[Offer], teacher: Matcher) -> Draw:
+    """Learn how the teacher shares out each offer among its candidates."""
+    calibration = teacher.models.current().primary.bundle.calibration
+
+    def draw(generator: random.Random) -> Example:
+        [contest] = teacher.contests([generator.choice(offers)])
+        if not contest.scored:
+            return Example(contest.offer, [], [])
+        (best, probability), *rest = rank(contest, calibration).places
+        rest = [place for place in rest if place.probability != probability][:_NEGATIVES]
+        places = [(best, probability), *rest]
+        if rest and probability > 0.9 and generator.random() < _WITHDRAWN_SHARE:
+            places = places[1:]
+        return Example(contest.offer, [each.item for each, _ in places], [p for _, p in places])
+
+    return draw
+
+
+def _against_neighbours(
+    offer: Item, product: Item | None, catalogue: Catalogue, generator: random.Random
+) -> Example:
+    [hits] = catalogue.search([offer], _NEIGHBOURS)
+    wrong = [hit.item for hit in hits if not (product and read_alike(hit.item, product))]
+    # Mostly the nearest, which are the ones that the model will be asked about.
+    ranks = sorted(range(len(wrong)), key=lambda at: (at + 1) * generator.uniform(0.3, 1))
+    candidates = [wrong[at] for at in ranks[:_NEGATIVES]]
+    # An offer too vague for retrieval to find its product teaches only guessing.
+    is_findable = product and any(hit.item.product_id == product.product_id for hit in hits)
+    if not product or not is_findable or generator.random() < _WITHDRAWN_SHARE:
+        return Example(offer, candidates, [0.0] * len(candidates))
+    if made_up := _maybe_variant(offer, product, generator):
+        candidates.append(made_up)
+    return Example(offer, [product, *candidates], [1.0] + [0.0] * len(candidates))
+
+
+def _maybe_variant(offer: Item, product: Item, generator: random.Random) -> Item | None:
+    if generator.random() >= _VARIANT_SHARE:
+        return None
+    return variant(product, offer.traits.vocabulary, generator)

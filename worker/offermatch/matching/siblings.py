@@ -7,6 +7,7 @@ from offermatch.text.attributes import Identity, canonical, identity_of
 from offermatch.text.difference import Standing
 from offermatch.text.item import Item
 from offermatch.text.variants import compare
+from offermatch.text.words import is_code
 
 _SAYS_NOTHING = frozenset(["1pc"])
 
@@ -32,14 +33,15 @@ def read_alike(one: Item, other: Item) -> bool:
 def open_variant(contest: Contest, best: Contender) -> Item | None:
     """Return another variant that fits all that the offer says as well as `best` does."""
     names = best.policy.identity_attributes
-    offered = _stated(contest.offer, identity_of(contest.offer, names))
+    offer, stated = contest.offer, identity_of(contest.offer, names)
+    offered = _stated(offer, stated)
     chosen = _stated(best.item, best.identity)
-    if chosen <= offered:
+    if _found(chosen, offer, stated) == chosen:
         return None
-    explained = chosen & offered
+    explained = _found(offered, best.item, best.identity)
     for rival in _rivals(contest, best):
         identity = identity_of(rival, names)
-        if not explained <= _stated(rival, identity) or _are_variants(contest.offer, rival):
+        if _found(explained, rival, identity) != explained or _are_variants(offer, rival):
             continue
         differs = any(identity.get(name, value) != value for name, value in best.identity.items())
         if differs or _are_variants(best.item, rival):
@@ -56,6 +58,12 @@ def _stated(item: Item, identity: Identity) -> Set[str]:
     traits = item.traits
     words = set(map(canonical, traits.vocabulary)) - _SAYS_NOTHING
     return words.union(*identity.values())
+
+
+def _found(words: Set[str], item: Item, identity: Identity) -> Set[str]:
+    """Return those of the words that the item states, in one piece or several."""
+    stated, glued = _stated(item, identity), item.traits.glued
+    return {word for word in words if word in stated or (is_code(word) and word in glued)}
 
 
 def _are_variants(one: Item, other: Item) -> bool:

@@ -15,7 +15,12 @@ _RESPECTS = {
     **dict.fromkeys(["weight", "volume", "strength", "washes"], 0),
     **dict.fromkeys(["capacity", "length", "frequency", "power", "voltage", "size"], 1),
     **dict.fromkeys(["flavour", "audience", "condition"], 2),
-    "pack count": 3, "colour": 4, "edition": 5, "accessory": 6, "number": 7, "model": 8,
+    "pack count": 3,
+    "colour": 4,
+    "edition": 5,
+    "accessory": 6,
+    "number": 7,
+    "model": 8,
 }
 _RESPECT_COUNT = 9
 _PRICE_STEPS = (0.05, 0.2, 0.45, 0.9, 1.8)

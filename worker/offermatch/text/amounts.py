@@ -8,6 +8,7 @@ from offermatch.text.traits import Traits
 from offermatch.text.units import COUNT, MEASURES
 
 PACK_COUNT = MEASURES[COUNT]
+_UNSTATED: frozenset[float] = frozenset()
 _CONTENTS = ("g", "ml", "oz")
 # One product has several true figures (base and boost clock), so the model weighs these.
 _QUOTED_VARIOUSLY = ("mhz", "mp", "rpm")
@@ -21,37 +22,44 @@ def same_amount(one: float, other: float, unit: str) -> bool:
 
 
 def compare_amounts(offer: Traits, product: Traits) -> Iterator[Difference]:
-    counts = offer.amounts.get(COUNT, set()), product.amounts.get(COUNT, set())
-    packs = math.prod(counts[0]), math.prod(counts[1])
+    counts = offer.amounts.get(COUNT, _UNSTATED), product.amounts.get(COUNT, _UNSTATED)
     for unit, ours in offer.amounts.items():
         theirs = product.amounts.get(unit)
         if not theirs or unit in _QUOTED_VARIOUSLY:
             continue
-        standing = Standing.AGREES if _compatible(ours, theirs, unit) else Standing.CONFLICTS
+        if unit == COUNT:
+            standing = _compare_counts(ours, theirs)
+        elif unit in _CONTENTS:
+            standing = _compare_contents(ours, theirs, unit, *counts)
+        else:
+            standing = Standing.AGREES if _compatible(ours, theirs, unit) else Standing.CONFLICTS
         shown = _show(ours, unit), _show(theirs, unit)
-        if unit == COUNT and packs[0] != packs[1]:
-            # `3x56 wipes` is not `56 wipes`, but `2x50` may be the same as `100`.
-            standing = Standing.CONFLICTS
-        elif unit == COUNT and counts[0] - {1} != counts[1] - {1}:
-            standing = Standing.UNCLEAR
-        elif unit in _CONTENTS and packs[0] != packs[1] and not all(counts):
-            totals = (
-                {amount * packs[0] for amount in ours},
-                {amount * packs[1] for amount in theirs},
-            )
-            if standing is Standing.AGREES or _compatible(*totals, unit):
-                # One side may be a multipack, or may just not count what is in the box.
-                shown = _show_pack(packs[0], shown[0]), _show_pack(packs[1], shown[1])
-                yield Difference(PACK_COUNT, *shown, Standing.UNCLEAR)
-                continue
-        elif unit in _CONTENTS and standing is Standing.CONFLICTS and packs[0] > 1:
-            # With equal counts, one side may give the weight of a piece and the other the total.
-            if _compatible({amount * packs[0] for amount in ours}, theirs, unit) or _compatible(
-                ours, {amount * packs[1] for amount in theirs}, unit
-            ):
-                standing = Standing.UNCLEAR
+        if standing is Standing.UNCLEAR and unit != COUNT:
+            shown = _show_pack(counts[0], shown[0]), _show_pack(counts[1], shown[1])
         what = PACK_COUNT if standing is Standing.UNCLEAR else MEASURES[unit]
         yield Difference(what, *shown, standing)
+
+
+def _compare_counts(ours: Set[float], theirs: Set[float]) -> Standing:
+    """`3x56 wipes` is not `56 wipes`, but `2x50` may be the same as `100`."""
+    if math.prod(ours) != math.prod(theirs):
+        return Standing.CONFLICTS
+    return Standing.AGREES if ours - {1} == theirs - {1} else Standing.UNCLEAR
+
+
+def _compare_contents(
+    ours: Set[float], theirs: Set[float], unit: str, our_count: Set[float], their_count: Set[float]
+) -> Standing:
+    """Beside a pack count, an amount may be that of one piece or of them all."""
+    our_pack, their_pack = math.prod(our_count), math.prod(their_count)
+    if _compatible(ours, theirs, unit):
+        only_one_counts = our_pack != their_pack and not (our_count and their_count)
+        return Standing.UNCLEAR if only_one_counts else Standing.AGREES
+    if our_pack > 1 and _compatible({each * our_pack for each in ours}, theirs, unit):
+        return Standing.UNCLEAR
+    if their_pack > 1 and _compatible(ours, {each * their_pack for each in theirs}, unit):
+        return Standing.UNCLEAR
+    return Standing.CONFLICTS
 
 
 def _compatible(ours: Set[float], theirs: Set[float], unit: str) -> bool:
@@ -67,5 +75,5 @@ def _show(amounts: Set[float], unit: str) -> str:
     return ", ".join(f"{amount:.10g} {unit}" for amount in sorted(amounts))
 
 
-def _show_pack(count: float, content: str) -> str:
-    return content if count == 1 else f"{count:.10g} {COUNT}, {content}"
+def _show_pack(counts: Set[float], content: str) -> str:
+    return f"{_show(counts, COUNT)}, {content}" if counts else content

@@ -14,8 +14,15 @@ from offermatch.text.words import Kind, kind_of
 Words = list[str]
 Change = Callable[[Words, int, random.Random], Words]
 
-_PUFFERY = ["new", "brand new", "original", "genuine", "official", "authentic", "sale", "offer", "deal", "top quality", "uk seller", "bargain", "clearance", "save now", "today only", "best buy", "online", "cheap", "100 original", "yeni", "orijinal", "orjinal", "garantili", "turkiye garantili", "ithalatci garantili", "resmi distributor", "avantajli", "firsat", "kacirma", "taze", "kaliteli", "en iyi fiyat", "hemen al", "yeni urun", "gunun firsati", "neu", "angebot", "ovp", "promocja", "nowosc", "oferta", "nuevo", "promo"]
-_ACCESSORIES = ["case for {}", "{} case", "{} silicone cover", "screen protector for {}", "{} replacement battery", "charger for {}", "{} strap", "{} wall bracket", "{} carry bag", "{} replacement filter", "{} stand", "{} kilif", "{} uyumlu kilif", "{} ekran koruyucu", "{} sarj aleti", "{} kordon", "{} yedek filtre", "{} tasima cantasi", "{} kumandasi", "{} arka kapak", "{} toz torbasi", "{} hulle", "etui {}"]
+_PUFFERY = """new, brand new, original, genuine, official, authentic, sale, offer, deal, top quality,
+    bargain, clearance, save now, today only, best buy, online, cheap, 100 original, uk seller,
+    yeni, orijinal, orjinal, garantili, turkiye garantili, ithalatci garantili, resmi distributor,
+    avantajli, firsat, kacirma, taze, kaliteli, en iyi fiyat, hemen al, yeni urun, gunun firsati,
+    neu, angebot, ovp, promocja, nowosc, oferta, nuevo, promo"""
+_ACCESSORIES = """case for {}, {} case, {} silicone cover, screen protector for {}, {} stand,
+    {} replacement battery, charger for {}, {} strap, {} wall bracket, {} carry bag, {} kilif,
+    {} replacement filter, {} uyumlu kilif, {} ekran koruyucu, {} sarj aleti, {} kordon, etui {},
+    {} yedek filtre, {} tasima cantasi, {} kumandasi, {} arka kapak, {} toz torbasi, {} hulle"""
 _EDITIONS = ("pro", "max", "plus", "ultra", "mini", "lite", "pro max", "xl", "se", "ii", "2")
 _BY_ASPECT = {
     aspect: [word for word, senses in MEANINGS.items() if senses[0].aspect is aspect]
@@ -43,7 +50,9 @@ def variant(item: Item, stated: Set[str], generator: random.Random) -> Item | No
     if not options:
         return None
     if generator.random() < 0.12:
-        return _retitled(item, generator.choice(_ACCESSORIES).format(" ".join(words)).split(), True)
+        return _retitled(
+            item, generator.choice(_ACCESSORIES.split(",")).format(" ".join(words)).split(), True
+        )
     change, index = generator.choice(options)
     changed = change(words, index, generator)
     return None if stated >= set(changed) - set(words) else _retitled(item, changed, True)
@@ -78,7 +87,7 @@ def _move(words: Words, index: int, generator: random.Random) -> Words:
 
 
 def _puff(words: Words, index: int, generator: random.Random) -> Words:
-    puffery = " ".join(generator.sample(_PUFFERY, generator.randint(1, 2))).split()
+    puffery = " ".join(generator.sample(_PUFFERY.split(","), generator.randint(1, 2))).split()
     return words + puffery if index % 3 else puffery + words
 
 

@@ -60,7 +60,11 @@ def from_catalogue(products: Sequence[Item], catalogue: Catalogue) -> Draw:
     def draw(generator: random.Random) -> Example:
         product = generator.choice(products)
         offer = respelled(product, generator, changes=generator.randint(1, 3))
-        return _against_neighbours(offer, product, catalogue, generator)
+        example = _against_neighbours(offer, product, catalogue, generator)
+        if generator.random() < 0.5 or not any(example.targets):
+            return example
+        # Offers are as often wordier than their product as terser.
+        return Example(product, [offer, *example.candidates[1:]], example.targets)
 
     return draw
 

@@ -33,7 +33,7 @@ _STEP_RANGE = (100, 20_000)
 
 @dataclass(frozen=True)
 class Recipe:
-    """`start` is a bundle, or a Hugging Face encoder's name or folder. None is the default bundle."""
+    """`start` is a bundle (None: the default), or a Hugging Face encoder's name or folder."""
 
     name: str
     start: str | None = None

@@ -1,0 +1,41 @@
+import uuid
+
+import pytest
+from confluent_kafka.admin import AdminClient
+from tests.support.kafka import any_broker
+
+from offermatch.settings import Settings
+from offermatch.stream.admin import create_topics
+from offermatch.wire.topics import Topics
+
+
+@pytest.fixture(scope="session")
+def brokers(tmp_path_factory):
+    """The address of a real Kafka broker that all tests share."""
+    with any_broker(tmp_path_factory.mktemp("kafka")) as address:
+        yield address
+
+
+@pytest.fixture
+def bare_settings(brokers, tmp_path):
+    """Settings with their own topic prefix and folders. Their topics are deleted afterwards."""
+    settings = Settings(
+        brokers=brokers,
+        broker_timeout_s=60,
+        topic_prefix=f"test-{uuid.uuid4().hex[:8]}-",
+        partitions=3,
+        state_dir=tmp_path / "state",
+        snapshot_dir=tmp_path / "snapshots",
+        http_port=0,
+    )
+    yield settings
+    admin = AdminClient({"bootstrap.servers": brokers})
+    for deletion in admin.delete_topics(list(Topics(settings).names.values())).values():
+        deletion.exception()
+
+
+@pytest.fixture
+def kafka_settings(bare_settings):
+    """The same, with the topics created: three partitions each."""
+    create_topics(bare_settings)
+    return bare_settings

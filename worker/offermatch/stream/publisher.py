@@ -1,0 +1,87 @@
+"""Sends records to an input topic, and returns only once the brokers have them all."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from confluent_kafka import KafkaError, Message, Producer
+
+from offermatch.errors import InputError, OutageError
+from offermatch.records import Feedback, Offer, Product
+from offermatch.settings.kafka import KafkaSettings
+from offermatch.stream.clients import producer_config
+from offermatch.stream.connection import Connection
+from offermatch.wire.codec import Codec
+
+
+class Outgoing(NamedTuple):
+    topic: str
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, str | bytes | None]] | None = None
+    # -1 places the record by its key.
+    partition: int = -1
+
+
+def publish(
+    settings: KafkaSettings, records: Iterable[Offer | Product | Feedback], topic: str
+) -> int:
+    """Encode and send the records in flat memory, keyed by their ids. Returns how many."""
+    Connection(settings).require(topic)
+    codec = Codec(settings)
+
+    def outgoing(record: Offer | Product | Feedback) -> Outgoing:
+        key = record.product_id if isinstance(record, Product) else record.offer_id
+        value = codec.encode(record, topic)
+        if len(value) > settings.max_record_bytes:
+            raise InputError(
+                f"{key} takes {len(value)} bytes, over max_record_bytes; "
+                "the records before it were sent"
+            )
+        return Outgoing(topic, key.encode(), value)
+
+    return send(settings, map(outgoing, records))
+
+
+def send(settings: KafkaSettings, messages: Iterable[Outgoing]) -> int:
+    """Returns how many were delivered. Raises OutageError, and stops, if one is not."""
+    failures: list[KafkaError] = []
+
+    def report(error: KafkaError | None, _: Message) -> None:
+        if error:
+            failures.append(error)
+
+    tuning = {
+        "delivery.report.only.error": True,
+        "delivery.timeout.ms": int(4_000 * settings.broker_timeout_s),
+        "queue.buffering.max.kbytes": 32 << 10,
+        "linger.ms": 20,
+    }
+    producer = Producer(producer_config(settings, on_delivery=report, **tuning))
+    count = 0
+    try:
+        for message in messages:
+            _enqueue(producer, message)
+            count += 1
+            if count % 256 == 0:
+                producer.poll(0)
+                if failures:
+                    break
+    finally:
+        # Short waits, since one long call into the library would not notice Ctrl-C.
+        while producer.flush(0.5):
+            pass
+    if failures:
+        raise OutageError(
+            f"sending stopped: {count - len(failures)} records were delivered and "
+            f"{len(failures)} were not ({failures[0].str()})"
+        )
+    return count
+
+
+def _enqueue(producer: Producer, message: Outgoing) -> None:
+    topic, key, value, headers, partition = message
+    while True:
+        try:
+            return producer.produce(topic, value, key, partition, headers=headers)
+        except BufferError:
+            producer.poll(0.05)

@@ -1,0 +1,89 @@
+"""Reads a topic's committed records for a command, outside any consumer group."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    KafkaError,
+    KafkaException,
+    Message,
+    TopicPartition,
+)
+
+from offermatch.errors import OutageError
+from offermatch.settings.kafka import KafkaSettings
+from offermatch.stream.clients import consumer_config
+from offermatch.stream.connection import Connection
+
+
+def read_to_end(settings: KafkaSettings, topic: str) -> Iterator[Message]:
+    """Every record that the topic holds now. Raises OutageError if the brokers fall silent."""
+    with closing(_reader(settings, topic, OFFSET_BEGINNING)) as consumer:
+        try:
+            ends = {
+                each.partition: consumer.get_watermark_offsets(each, settings.broker_timeout_s)[1]
+                for each in consumer.assignment()
+            }
+        except KafkaException as error:
+            raise OutageError(f"cannot read {topic}: {error.args[0].str()}") from None
+        for message in _messages(consumer, topic, settings.broker_timeout_s):
+            partition = message.partition()
+            if partition not in ends:
+                continue
+            # The last offset may be a transaction's marker, which only the end event passes.
+            if message.error() or (message.offset() or 0) >= ends[partition]:
+                del ends[partition]
+                if not ends:
+                    return
+            else:
+                yield message
+    raise OutageError(f"cannot read {topic}: the brokers stopped answering")
+
+
+def follow(
+    settings: KafkaSettings, topic: str, from_start: bool, idle_exit: float | None
+) -> Iterator[Message]:
+    """Records as they come, until all are read and none has come for `idle_exit` seconds."""
+    start = OFFSET_BEGINNING if from_start else OFFSET_END
+    with closing(_reader(settings, topic, start)) as consumer:
+        unread = {each.partition for each in consumer.assignment()}
+        # Time spent connecting and catching up is not idleness.
+        patience = None if idle_exit is None else settings.broker_timeout_s
+        for message in _messages(consumer, topic, patience):
+            if not message.error():
+                yield message
+                continue
+            unread.discard(message.partition() or 0)
+            if not unread:
+                break
+        else:
+            raise OutageError(f"cannot read {topic}: the brokers stopped answering")
+        yield from (each for each in _messages(consumer, topic, idle_exit) if not each.error())
+
+
+def _reader(settings: KafkaSettings, topic: str, offset: int) -> Consumer:
+    count = Connection(settings).require(topic)
+    tuning = {"enable.partition.eof": True, "fetch.wait.max.ms": 100}
+    consumer = Consumer(consumer_config(settings, **tuning))
+    consumer.assign([TopicPartition(topic, partition, offset) for partition in range(count)])
+    return consumer
+
+
+def _messages(consumer: Consumer, topic: str, silence: float | None) -> Iterator[Message]:
+    """Records and end-of-partition events, until no record has come for `silence` seconds."""
+    last_record = time.monotonic()
+    while True:
+        message = consumer.poll(0.1)
+        error = None if message is None else message.error()
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            raise OutageError(f"cannot read {topic}: {error.str()}")
+        if message is not None:
+            yield message
+        if message is not None and not error:
+            last_record = time.monotonic()
+        elif silence is not None and time.monotonic() - last_record >= silence:
+            return

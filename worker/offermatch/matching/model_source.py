@@ -24,7 +24,7 @@ class ModelSource:
         self._settings = settings
         self.folder = path if path and releases.is_model_folder(path) else None
         self._history = releases.read(self.folder) if self.folder else []
-        self._unreadable = False
+        self._unreadable = self._serving = False
         if self.folder:
             self.scorer = self._first_that_works(self._history[::-1])
         else:
@@ -43,6 +43,7 @@ class ModelSource:
     def refresh(self, accept: Accept | None) -> bool:
         """Load, check and warm a new release, if there is one. Say whether `scorer` changed."""
         assert self.folder
+        self._serving = True
         try:
             history = releases.read(self.folder)
         except ModelError as error:
@@ -83,7 +84,7 @@ class ModelSource:
 
     def _open(self, release: Release) -> Scorer:
         assert self.folder
-        return Scorer(Bundle.of_release(self.folder, release), self._settings)
+        return Scorer(Bundle.of_release(self.folder, release), self._settings, self._serving)
 
     def _refuse(self, release: Release, error: Exception) -> None:
         log.error("refused the model %s (%s): %s", release.name, release.digest, error)

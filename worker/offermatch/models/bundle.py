@@ -20,13 +20,17 @@ from offermatch.models.manifest import (
     CARD,
     FILES,
     FORMAT_VERSION,
+    FP16_GRAPH,
+    INT8_GRAPH,
     MANIFEST,
     TOKENIZER,
     Encoding,
     Manifest,
+    files_of,
 )
 from offermatch.models.overlap import OverlapEncoder
 from offermatch.models.shape import PairEncoder
+from offermatch.models.shared_tokenizers import shared_tokenizer
 from offermatch.models.template import TemplateEncoder, TemplateSpec
 from offermatch.text.normalise import NORMALISATION_VERSION
 
@@ -45,7 +49,7 @@ class Bundle:
 
     @staticmethod
     def open(path: Path | str | None = None) -> "Bundle":
-        """Open and verify a bundle, a model folder's current one, or the default. Else ModelError."""
+        """Verify a bundle, a model folder's latest, or the default. Raises ModelError."""
         folder = DEFAULT_BUNDLE if path is None else Path(path)
         if releases.is_model_folder(folder):
             return Bundle.of_release(folder, releases.read(folder)[-1])
@@ -83,11 +87,26 @@ class Bundle:
     def card(self) -> str:
         return (self.path / CARD).read_text(encoding="utf-8")
 
+    def sizes(self) -> dict[str, int]:
+        """Return the bytes that each precision loads, shared files included, and the whole."""
+        groups = {
+            "int8": (INT8_GRAPH, *files_of(INT8_GRAPH)),
+            "fp16": (FP16_GRAPH, *files_of(FP16_GRAPH)),
+            "bundle": (*FILES, MANIFEST),
+        }
+        return {
+            group: sum((self.path / name).stat().st_size for name in names)
+            for group, names in groups.items()
+        }
+
     def tokenizer(self) -> Tokenizer:
         return Tokenizer.from_file(str(self.path / TOKENIZER))
 
-    def encoder(self) -> PairEncoder:
-        return encoder_for(self.tokenizer(), self.manifest.encoding)
+    def encoder(self, while_serving: bool = False) -> PairEncoder:
+        """With `while_serving`, loading does not hold up the process's other threads."""
+        digest = self.manifest.sha256[TOKENIZER]
+        tokenizer = shared_tokenizer(self.path / TOKENIZER, digest, while_serving)
+        return encoder_for(tokenizer, self.manifest.encoding)
 
     def network(self, dropout: float = 0.0) -> "PairNetwork":
         """Return the network in FP32 and in evaluation mode. Needs PyTorch."""

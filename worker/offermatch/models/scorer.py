@@ -38,10 +38,10 @@ class PendingLogits:
 class Scorer:
     """Raises ModelError unless some engine that the settings allow reproduces the check pairs."""
 
-    def __init__(self, bundle: Bundle, settings: Settings) -> None:
+    def __init__(self, bundle: Bundle, settings: Settings, while_serving: bool = False) -> None:
         self.bundle = bundle
         plans = plans_to_try(bundle, settings)
-        self._encoder = bundle.encoder()
+        self._encoder = bundle.encoder(while_serving)
         self._encoding = threading.Lock()
         self._in_background = False
         failures = []
@@ -68,7 +68,7 @@ class Scorer:
         return self.submit(pairs).result()
 
     def submit(self, pairs: Pairs) -> PendingLogits:
-        """Encode on this thread, handing each batch to the engine's threads as soon as it is full."""
+        """Encode on this thread, and hand each batch to the engine as soon as it is full."""
         with stage("tokenise"):
             return PendingLogits([*map(self._run, self._batches(pairs))])
 

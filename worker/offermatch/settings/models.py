@@ -32,6 +32,12 @@ class ModelSettings(BaseModel):
     model_poll_s: float = Field(
         2.0, gt=0, description="Seconds between looks at a model folder for a new bundle."
     )
+    check_set: Path | None = Field(
+        None, description="Labelled pairs on which a published model must not do worse."
+    )
+    check_set_tolerance: float = Field(
+        0.0, ge=0, le=1, description="The loss of F1 (0 to 1) on the check set that is let through."
+    )
     device: Literal["auto"] | Device = Field(
         "auto", description="`cuda` fails at start without a working GPU; `auto` uses the CPU then."
     )

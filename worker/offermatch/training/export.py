@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
+from torch import nn
 
 from offermatch.errors import InputError, ModelError
 from offermatch.models import manifest as layout
@@ -29,7 +32,6 @@ from offermatch.training.export_weights import write_weights
 CHECK_PAIRS = 32
 _PAIRS_TRIED = 128
 _GRAPHS = {
-    layout.INT8_GRAPH: Int8Graph,
     layout.FP32_GRAPH: CpuGraph,
     layout.FP16_GRAPH: CudaGraph,
     layout.TENSORRT_GRAPH: StandardGraph,
@@ -64,14 +66,18 @@ def write_bundle(
         (stage / layout.CARD).write_text(card, encoding="utf-8")
         tokenizer.save(str(stage / layout.TOKENIZER), pretty=False)
         weights = write_weights(stage, network)
-        for file, graph in _GRAPHS.items():
-            (stage / file).write_bytes(graph(network.shape, weights).build().SerializeToString())
-
+        stored = load_network(stage, network.shape)
         encoded = encoder_for(tokenizer, encoding).encode([(Item(a), Item(b)) for a, b in pairs])
+        graphs = {file: kind(network.shape, weights) for file, kind in _GRAPHS.items()}
+        peaks = _input_peaks(stored, encoded[:: -(-len(encoded) // CHECK_PAIRS)])
+        graphs[layout.INT8_GRAPH] = Int8Graph(network.shape, weights, peaks)
+        for file, graph in graphs.items():
+            (stage / file).write_bytes(graph.build().SerializeToString())
+
         rounded = CpuEngine(stage, "int8").run(encoded)
         kept = _spread(rounded)
         pairs, encoded = [pairs[at] for at in kept], [encoded[at] for at in kept]
-        logits = network_logits(load_network(stage, network.shape), encoded)
+        logits = network_logits(stored, encoded)
         _require_same(CpuEngine(stage, "fp32").run(encoded), logits)
         manifest = Manifest(
             format_version=layout.FORMAT_VERSION,
@@ -102,6 +108,22 @@ def require_bundle_name(name: str) -> None:
 def network_logits(network: PairNetwork, pairs: Sequence[EncodedPair]) -> NDArray[np.float32]:
     batches = (map(torch.from_numpy, stack([pair])) for pair in pairs)
     return np.array([network(*batch).item() for batch in batches], dtype=np.float32)
+
+
+def _input_peaks(
+    network: PairNetwork, pairs: Sequence[EncodedPair]
+) -> dict[str, NDArray[np.float32]]:
+    peaks: dict[str, NDArray[np.float32]] = {}
+
+    def note(name: str, _: nn.Module, inputs: tuple[torch.Tensor]) -> None:
+        peaks[name] = np.maximum(peaks.get(name, 0), inputs[0].abs().amax(dim=(0, 1)).numpy())
+
+    with ExitStack() as hooks:
+        for name, module in network.layers.named_modules(prefix="layers"):
+            if isinstance(module, nn.Linear):
+                hooks.enter_context(module.register_forward_pre_hook(partial(note, name)))
+        network_logits(network, pairs)
+    return peaks
 
 
 def _spread(logits: NDArray[np.float32]) -> list[int]:

@@ -1,12 +1,15 @@
 """The network in ONNX Runtime's fused operators: FP16 for CUDA, FP32 and INT8 for a CPU."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import TensorProto, ValueInfoProto, helper
 
+from offermatch.models.shape import NetworkShape
 from offermatch.training.export_graph import FLOAT, INT32, RUNTIME_DOMAIN, StandardGraph
-from offermatch.training.export_weights import quantise_matrix
+from offermatch.training.export_weights import StoredWeight, damping_for, quantise_matrix
 
 
 class _RuntimeGraph(StandardGraph):
@@ -99,14 +102,27 @@ class CpuGraph(_RuntimeGraph):
 class Int8Graph(CpuGraph):
     """Holds its own weights but the word table. Activations are scaled for each pair alone."""
 
+    def __init__(
+        self,
+        shape: NetworkShape,
+        weights: Mapping[str, StoredWeight],
+        peaks: Mapping[str, NDArray[np.float32]],
+    ) -> None:
+        """`peaks` holds, for each matrix of a layer, the largest value seen in each input."""
+        super().__init__(shape, weights)
+        self._peaks = peaks
+
     def linear(self, name: str, hidden: str) -> str:
         if not name.startswith("layers."):
             return super().linear(name, hidden)
-        levels, scales = quantise_matrix(self.weights[f"{name}.matrix"].values)
+        matrix = self.weights[f"{name}.matrix"].values
+        if (damping := damping_for(self._peaks[name])) is not None:
+            hidden = self.op("Mul", hidden, self.constant(1 / damping, np.float32))
+            matrix = matrix * damping[:, None]
+        levels, scales = quantise_matrix(matrix)
         weights = self.constant(levels, np.int8), self.constant(scales, np.float32)
-        return self.fused(
-            "DynamicQuantizeMatMul", hidden, *weights, "", self.weight(f"{name}.bias")
-        )
+        bias = self.weight(f"{name}.bias")
+        return self.fused("DynamicQuantizeMatMul", hidden, *weights, "", bias)
 
     def weight(self, name: str) -> str:
         return self.op("Cast", self.constant(self.weights[name].values, np.float16), to=FLOAT)

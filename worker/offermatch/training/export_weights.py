@@ -14,6 +14,9 @@ from offermatch.models.manifest import WEIGHTS, WORDS
 from offermatch.models.network import PairNetwork
 
 _SMALLEST_SCALE = 1e-12
+# Below this, damping would cost more time than it saves error.
+_OUTLIER_RATIO = 8
+_DAMPING_POWER = 0.6
 
 
 class StoredWeight(NamedTuple):
@@ -36,6 +39,16 @@ def write_weights(folder: Path, network: PairNetwork) -> dict[str, StoredWeight]
             name, values = name.removesuffix("weight") + "matrix", values.T
         halves[name] = np.ascontiguousarray(values, dtype=np.float16)
     return _write(folder / WORDS, table) | _write(folder / WEIGHTS, halves)
+
+
+def damping_for(peaks: NDArray[np.float32]) -> NDArray[np.float32] | None:
+    """Return what to divide a matrix's inputs by, and multiply its rows by, if anything.
+
+    A few of a BERT's channels run tens of times higher than the rest, and would take all of the
+    activations' 256 levels. Moving part of their size into the weights is SmoothQuant's remedy.
+    """
+    ratios = np.maximum(peaks / max(float(np.median(peaks)), 0.01), 1)
+    return ratios**_DAMPING_POWER if ratios.max() > _OUTLIER_RATIO else None
 
 
 def quantise_matrix(matrix: NDArray[Any]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:

@@ -188,6 +188,5 @@ def _one_logit(classifier: Any, positive_label: int) -> dict[str, Tensor]:
     labels = classifier.out_features
     if labels > 2:
         raise InputError(f"the checkpoint has {labels} labels, and a matcher has one or two")
-    sign = 1.0 if positive_label == 1 else -1.0
-    mix = sign * torch.tensor([[1.0] if labels == 1 else [-1.0, 1.0]])
+    mix = torch.tensor([[1.0] if labels == 1 else [-1.0, 1.0] if positive_label else [1.0, -1.0]])
     return {"classifier.weight": mix @ classifier.weight, "classifier.bias": mix @ classifier.bias}

@@ -48,7 +48,7 @@ def plans_to_try(bundle: Bundle, settings: Settings) -> list[Plan]:
         plans.append(plan_for(tuned.engine, tuned.device, tuned.precision, settings, tuned))
     tried = set()
     for engine, device, precision in allowed:
-        # TensorRT builds for minutes, and a CPU that is many times slower is no silent fallback.
+        # TensorRT builds for minutes, so it runs only when tuned or asked for.
         if (engine, device) in tried or (engine == "tensorrt" and not settings.engine):
             continue
         tried.add((engine, device))
@@ -86,7 +86,7 @@ def open_engine(bundle: Bundle, plan: Plan, settings: Settings) -> Engine:
     if plan.engine == "pytorch":
         from offermatch.models.engines.pytorch import pytorch_engine
 
-        return pytorch_engine(bundle, plan)
+        return pytorch_engine(bundle.network(), bundle.manifest.encoding.max_length, plan)
     if plan.device == "cuda":
         from offermatch.models.engines.cuda import cuda_engine, tensorrt_engine
 

@@ -41,5 +41,5 @@ def open_session(
     # Asked for a provider whose libraries are missing, it logs and runs on the CPU.
     wanted = providers[0][0]
     if wanted not in session.get_providers():
-        raise RuntimeError(f"ONNX Runtime could not load its {wanted}")
+        raise RuntimeError(f"ONNX Runtime cannot load the libraries of its {wanted}")
     return session

@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from offermatch.app.matching_files import batches, candidates_of, judge
+from offermatch.app.matching_files import batches, candidates_of, judge, open_matcher
 from offermatch.errors import InputError
 from offermatch.evaluation.cases import Case, offer_cases, pair_case
 from offermatch.evaluation.quality import Evaluation, Unit, evaluate
@@ -48,7 +48,7 @@ def evaluate_offers(
         labelled = read_labelled_offers(path, reading)
         products = read_products(catalogue, reading)
     cases, absent = [], []
-    with Matcher(products, settings) as matcher:
+    with open_matcher(products, settings) as matcher:
         for batch in batches(labelled):
             offers = [offer for offer, _ in batch]
             judgements = judge(matcher, offers, catalogue)

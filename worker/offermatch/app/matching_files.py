@@ -1,5 +1,6 @@
 """Runs the matcher over files, a batch at a time, so that memory does not grow with the file."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -10,6 +11,7 @@ from offermatch.errors import InputError
 from offermatch.files import decisions
 from offermatch.files.options import ReadOptions
 from offermatch.files.output import is_flat, row_writer
+from offermatch.files.reader import Reading
 from offermatch.files.records import read_offers, read_pairs, read_products
 from offermatch.files.report.content import Report
 from offermatch.matching.matcher import Matcher
@@ -18,6 +20,7 @@ from offermatch.settings import Settings
 from offermatch.state.decisions import first_decision
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 
 # Large enough to fill a GPU and to find equal pairs; small enough for the progress bar to move.
 BATCH_ROWS = 1_024
@@ -34,10 +37,13 @@ def match_file(
     """Write one decision an offer, in the file's order. Returns the count of each outcome."""
     with reading.map.shared():
         offers = read_offers(offers_path, reading)
-        products = read_products(catalogue, reading) if catalogue else ()
+        products = read_products(catalogue, reading) if catalogue else None
     outcomes: Counter[Outcome] = Counter()
     flat = is_flat(output)
-    with Matcher(products, settings) as matcher, row_writer(output, decisions.COLUMNS) as write:
+    with (
+        open_matcher(products, settings) as matcher,
+        row_writer(output, decisions.COLUMNS) as write,
+    ):
         for batch in batches(offers):
             for offer, judgement in zip(batch, judge(matcher, batch, catalogue), strict=True):
                 source = Source(topic=offers_path.name, partition=0, offset=outcomes.total())
@@ -67,6 +73,13 @@ def score_file(
                 write({**pair.row, "score": scored.score, "is_match": scored.is_match})
                 answers[scored.is_match] += 1
     return answers
+
+
+def open_matcher(products: Reading[Product] | None, settings: Settings) -> Matcher:
+    matcher = Matcher(products or (), settings)
+    if products and (repeats := products.good_rows - len(matcher.catalogue)):
+        log.warning("%d catalogue rows repeat a product_id; the last row of each counts", repeats)
+    return matcher
 
 
 def batches(rows: Iterable[T]) -> Iterator[list[T]]:

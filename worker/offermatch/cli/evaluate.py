@@ -94,7 +94,7 @@ def _print_table(rows: Sequence[Sequence[str]], last_is_text: bool) -> None:
     from rich.table import Table
 
     header, *body = rows
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=(0, int(last_is_text)))
     for place, heading in enumerate(header):
         is_text = place == 0 or (last_is_text and place == len(header) - 1)
         table.add_column(

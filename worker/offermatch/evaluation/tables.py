@@ -48,7 +48,7 @@ def category_rows(evaluation: Evaluation, limit: int) -> list[tuple[str, ...]]:
     if len(evaluation.by_category) < 2:
         return []
     names = _shown(evaluation)
-    rows = [("category", evaluation.unit, *(HEADINGS[name] for name in names), "calibration error")]
+    rows = [("category", evaluation.unit, *(HEADINGS[name] for name in names), "calib. error")]
     for category, quality in list(evaluation.by_category.items())[:limit]:
         shares = (percent(quality.shares()[name]) for name in names)
         rows.append((category, f"{quality.count:,}", *shares, f"{quality.calibration_error:.3f}"))

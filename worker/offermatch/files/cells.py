@@ -10,11 +10,9 @@ from offermatch.text.gtin import valid_gtin
 
 # How databases, spreadsheets and pandas write "nothing". Exact, since NAN is a brand.
 _NOTHING = frozenset({"", "-", "NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "\\N"})
-_TRUTH = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "evet", "doğru"), True) | (
-    dict.fromkeys(
-        ("0", "0.0", "0,0", "false", "f", "no", "n", "hayır", "hayir", "yanlış", "yanliş"), False
-    )
-)
+_FORMULA_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!"}
+_TRUE = {"1", "1.0", "1,0", "true", "t", "yes", "y", "evet", "doğru"}
+_FALSE = {"0", "0.0", "0,0", "false", "f", "no", "n", "hayir", "yanliş"}
 _SCIENTIFIC = re.compile(r"\d([.,]\d+)?[eE]\+\d\d?")
 # 8.69E+12 without its plus, or after one more trip through a spreadsheet.
 _ROUNDED_BARCODE = re.compile(r"\d[.,]\d+[eE]\d\d?|[1-9]\d{4,6}0{7}")
@@ -29,15 +27,19 @@ class UnusableValue(ValueError):
     """The value is lost, but its row can be read without it."""
 
 
-def clean(value: Any, required: bool) -> Any:
+def clean(value: Any, literal: bool) -> Any:
     """The cell without its padding and spreadsheet armour, or None if it says nothing."""
     if not isinstance(value, str):
         return None if value != value else value  # NaN is how pandas leaves a gap
-    text = value.strip()
+    text = value.rstrip("\0").strip()
     if "'" in text or text.startswith("="):
         kept = _KEPT_AS_TEXT.fullmatch(text)
         text = (kept[1] or kept[2] or "") if kept else _DEFUSED.sub(r"\1", text)
-    return None if not text or (not required and text in _NOTHING) else text
+    if not text or (not literal and text in _NOTHING):
+        return None
+    if text in _FORMULA_ERRORS:
+        raise ValueError("is a spreadsheet formula that failed")
+    return text
 
 
 def parse_text(value: Any) -> str:
@@ -101,10 +103,10 @@ def parse_attributes(value: Any) -> dict[str, str]:
 
 
 def parse_truth(value: Any) -> bool:
-    try:
-        return _TRUTH[str(value).lower()]
-    except KeyError:
-        raise ValueError("is not 1, 0, true or false") from None
+    word = str(value).lower().replace("ı", "i")
+    if word not in _TRUE and word not in _FALSE:
+        raise ValueError("is not 1, 0, true or false")
+    return word in _TRUE
 
 
 def parse_json(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """Dates as people write them. One without a zone is UTC."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from typing import Any
@@ -9,6 +10,7 @@ from offermatch.files.options import DateOrder
 
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _DOTTED = re.compile(r"\d\d?\.\d\d?\.\d{4}")  # no country puts the month first with dots
+_TWO_FIRST = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.]\d{4}")
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _SECONDS_IN_2001 = 1e9
 _MAX_LENGTH = 64
@@ -34,6 +36,13 @@ def parse_moment(value: Any, order: DateOrder | None) -> Any:
     if order is None and moment != _parse(text, day_first=False):
         raise ValueError("could have the day or the month first; pass --dates dmy or --dates mdy")
     return moment
+
+
+def order_of(values: Iterable[str]) -> DateOrder | None:
+    """The order that a column's clear dates use, if they agree."""
+    pairs = [(int(found[1]), int(found[2])) for found in map(_TWO_FIRST.match, values) if found]
+    day_first, month_first = (any(pair[place] > 12 for pair in pairs) for place in (0, 1))
+    return None if day_first == month_first else "dmy" if day_first else "mdy"
 
 
 def _parse(text: str, day_first: bool) -> datetime:

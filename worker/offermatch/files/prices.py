@@ -1,6 +1,7 @@
 """Prices as people write them: `1.299,90`, `1,299.90`, `1299.90 TL`, `₺1 299`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ _PRICE = re.compile(
     rf"(?P<sign>[-+]?)(?P<before>{_CURRENCY})?\s*(?P<number>-?[\d.,]?\d[\d.,'’\s]*?)(?:,-)?"
     rf"\s*(?P<after>{_CURRENCY})?"
 )
+_PLAIN = re.compile(r"\d+(\.\d\d?)?")
 _SCIENTIFIC = re.compile(r"\d+(\.\d+)?[eE][-+]?\d+")
 # Grouped thousands, and then a fraction, under each decimal mark.
 _FORMS = {
@@ -23,7 +25,9 @@ _MAX_LENGTH = 64
 
 
 def _parts(text: str) -> re.Match[str] | None:
-    return _PRICE.fullmatch(text) if len(text) <= _MAX_LENGTH else None
+    return (
+        _PRICE.fullmatch(unicodedata.normalize("NFKC", text)) if len(text) < _MAX_LENGTH else None
+    )
 
 
 def _readings(text: str) -> dict[str, float]:
@@ -43,6 +47,8 @@ def parse_price(value: Any, decimal: DecimalMark | None) -> Any:
     """Raises ValueError for text that is no amount, or that is two without `decimal`."""
     if not isinstance(value, str):
         return value
+    if _PLAIN.fullmatch(value):
+        return float(value)
     readings = _readings(value)
     amounts = set(readings.values())
     if len(amounts) == 1:
@@ -59,15 +65,18 @@ def parse_price(value: Any, decimal: DecimalMark | None) -> Any:
     return readings[decimal]
 
 
+def parse_currency(value: Any) -> str | None:
+    """The ISO code for a sign or a spelling that has one."""
+    written = unicodedata.normalize("NFKC", str(value)).upper().rstrip(".")
+    return _SYMBOLS.get(written, written) or None
+
+
 def currency_in_price(value: Any) -> str | None:
-    if isinstance(value, str) and (parts := _parts(value)):
-        written = (parts["before"] or parts["after"] or "").upper()
-        return _SYMBOLS.get(written, written) or None
-    return None
+    parts = _parts(value) if isinstance(value, str) and not _PLAIN.fullmatch(value) else None
+    return parse_currency(parts["before"] or parts["after"] or "") if parts else None
 
 
-def decimal_mark_of(values: Iterable[Any]) -> DecimalMark | None:
+def decimal_mark_of(values: Iterable[str]) -> DecimalMark | None:
     """The mark that a column's clear prices use, if they agree."""
-    readings = (_readings(value.strip()) for value in values if isinstance(value, str))
-    marks = {mark for each in readings if len(each) == 1 for mark in each}
+    marks = {mark for each in map(_readings, values) if len(each) == 1 for mark in each}
     return None if len(marks) != 1 else "dot" if "dot" in marks else "comma"

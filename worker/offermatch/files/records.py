@@ -28,6 +28,12 @@ _PAIR_FIELDS = (
     *(f"offer_{name}" for name in ("id", *Listing.model_fields, "gtin")),
     *(f"product_{name}" for name in ("id", *Listing.model_fields, "gtins")),
 )
+_VERDICT_FIELDS = ("not_in_catalogue", "rejected_product_ids", "product_id")
+# What a report's reviewer downloads: the verdict, the offer, and the products that were judged.
+_REVIEWED = Layout(
+    fields=tuple(dict.fromkeys((*Feedback.model_fields, *_OFFER_FIELDS, "reviewed_products"))),
+    required=("offer_id", "title", "reviewed_products"),
+)
 
 
 class Pair(NamedTuple):
@@ -50,10 +56,9 @@ def read_offers(path: Path | str, options: ReadOptions | None = None) -> Reading
 
 
 def read_feedback(path: Path | str, options: ReadOptions | None = None) -> Reading[Feedback]:
-    """A row with no verdict withdraws an earlier one, so some column must be able to hold one."""
+    """A verdict replaces the offer's last one, so a row that says nothing is a bad row."""
     fields = tuple(Feedback.model_fields)
-    verdicts = ("not_in_catalogue", "rejected_product_ids", "product_id")
-    kinds = (Kind(Layout(fields, ("offer_id", each)), _feedback) for each in verdicts)
+    kinds = (Kind(Layout(fields, ("offer_id", each)), _feedback) for each in _VERDICT_FIELDS)
     return Reading(path, options, *kinds)
 
 
@@ -63,7 +68,7 @@ def read_labelled_offers(
     """Each offer with its `true_product_id`, which is None if it is not in the catalogue."""
     fields = (*_OFFER_FIELDS, "true_product_id")
     layout = Layout(fields, ("offer_id", "title", "true_product_id"), "offer_")
-    return Reading(path, options, Kind(_VERDICTS, _verdict_offer), Kind(layout, _labelled_offer))
+    return Reading(path, options, Kind(_REVIEWED, _verdict_offer), Kind(layout, _labelled_offer))
 
 
 def read_pairs(
@@ -83,17 +88,12 @@ def read_pairs(
         return [Pair(Offer(**offer), Product(**product), values.get("label"), row.cells)]
 
     pairs = Kind(Layout((*_PAIR_FIELDS, *label), required), build)
-    return Reading(path, options, *([Kind(_VERDICTS, _verdict_pairs)] if label else []), pairs)
-
-
-# What a report's reviewer downloads: the verdict, the offer, and the products that were judged.
-_VERDICTS = Layout(
-    fields=tuple(dict.fromkeys((*Feedback.model_fields, *_OFFER_FIELDS, "reviewed_products"))),
-    required=("offer_id", "title", "reviewed_products"),
-)
+    return Reading(path, options, *([Kind(_REVIEWED, _verdict_pairs)] if label else []), pairs)
 
 
 def _feedback(values: dict[str, Any], _: Row) -> list[Feedback]:
+    if values.keys().isdisjoint(_VERDICT_FIELDS):
+        raise ValueError("holds no verdict; to withdraw one, set not_in_catalogue to false")
     return [Feedback(**values)]
 
 

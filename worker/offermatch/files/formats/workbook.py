@@ -10,6 +10,7 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    CellError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
@@ -67,6 +68,12 @@ def _sheet_names(book: CalamineWorkbook, wanted: Sequence[str]) -> list[str]:
 
 def _numbered(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
     if sheet.height:
-        for number, cells in enumerate(sheet.iter_rows(), 1):
-            # A sheet keeps every number as a float, ids and barcodes too.
-            yield number, [int(c) if isinstance(c, float) and c.is_integer() else c for c in cells]
+        for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+            yield number, [_value(cell) for cell in cells]
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell, CellError):
+        return cell.value
+    # A sheet keeps every number as a float, ids and barcodes too.
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

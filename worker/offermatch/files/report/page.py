@@ -14,7 +14,7 @@ from offermatch.files.report import charts
 from offermatch.files.report.content import MAX_QUEUE, Report
 from offermatch.records import Outcome
 
-_CATEGORIES_SHOWN = 200
+_CATEGORIES_SHOWN = 30
 
 
 @contextmanager

@@ -92,7 +92,8 @@ function drawCase() {
   byId("why").replaceChildren(element("b", "", REASONS[row.reason] ?? row.reason), ...chips);
 
   const buttons = row.candidates.map(([, score], place) => {
-    const button = element("button", "", element("kbd", "", `${place + 1}`), ` This one · ${percent(score)}`);
+    const button = element("button", "", element("kbd", "", `${place + 1}`), ` ${percent(score)}`);
+    button.title = "This is the product";
     button.setAttribute("aria-pressed", choice === place);
     button.onclick = () => settle(place);
     return [button];

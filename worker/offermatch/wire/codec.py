@@ -1,10 +1,8 @@
 """Records to Avro and back, in single-object encoding or Confluent framing."""
 
 from datetime import datetime
-from io import BytesIO
 from typing import Any
 
-from fastavro import schemaless_writer
 from pydantic import TypeAdapter
 
 from offermatch.errors import BadRecordError
@@ -12,6 +10,7 @@ from offermatch.records import Feedback, MatchDecision, Moment, Offer, Product, 
 from offermatch.settings.kafka import KafkaSettings
 from offermatch.wire import schemas
 from offermatch.wire.decoder import Decoder
+from offermatch.wire.encoder import Encoder, encoder_for
 from offermatch.wire.mapping import FieldMap
 from offermatch.wire.registry import Registry
 from offermatch.wire.writers import CONFLUENT_MARKER, Writers
@@ -30,7 +29,7 @@ class Codec:
     def __init__(self, settings: KafkaSettings) -> None:
         self._registry = Registry(settings) if settings.registry_url else None
         self._writers = Writers(self._registry, settings.schema_folder)
-        self._framing: dict[tuple[type[Record], str], tuple[bytes, Any]] = {}
+        self._framing: dict[tuple[type[Record], str], tuple[bytes, Encoder]] = {}
 
         def decoder(kind: Any, id_field: str, fields: FieldMap) -> Decoder[Any]:
             key_format = settings.key_formats.get(kind.__name__.lower(), "string")
@@ -63,7 +62,7 @@ class Codec:
         except ValueError:
             raise BadRecordError("invalid_record", "not a MatchDecision") from None
 
-    def prepare(self, kind: type[Record], topic: str) -> tuple[bytes, Any]:
+    def prepare(self, kind: type[Record], topic: str) -> tuple[bytes, Encoder]:
         """Settle the header and schema for a topic, so that `encode` cannot fail for them later.
 
         Raises OutageError while the registry is away, and SettingsError if it lacks or refuses
@@ -73,13 +72,10 @@ class Codec:
         header = own.header
         if self._registry:
             header = CONFLUENT_MARKER + self._registry.id_of(own, topic).to_bytes(4)
-        self._framing[kind, topic] = header, own.parsed
-        return header, own.parsed
+        framing = self._framing[kind, topic] = header, encoder_for(own.json)
+        return framing
 
     def encode(self, record: Record, topic: str) -> bytes:
         kind = type(record)
-        header, schema = self._framing.get((kind, topic)) or self.prepare(kind, topic)
-        stream = BytesIO()
-        stream.write(header)
-        schemaless_writer(stream, schema, record.__pydantic_serializer__.to_python(record))
-        return stream.getvalue()
+        header, encoder = self._framing.get((kind, topic)) or self.prepare(kind, topic)
+        return header + encoder(record)

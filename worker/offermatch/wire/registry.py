@@ -75,7 +75,7 @@ class Registry:
         """The id to write with. Registers the schema only if it is absent and that is allowed."""
         from confluent_kafka.schema_registry import Schema
 
-        name = own.parsed["name"]
+        name = "{namespace}.{name}".format_map(own.json)
         subjects = {"topic": f"{topic}-value", "record": name, "topic_record": f"{topic}-{name}"}
         subject = subjects[self._settings.subject_naming]
         schema = Schema(own.text, "AVRO")

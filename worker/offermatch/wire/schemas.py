@@ -6,7 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from fastavro import parse_schema
 from fastavro.schema import fingerprint, to_parsing_canonical_form
 
 from offermatch.records import Feedback, MatchDecision, Offer, Product, Record
@@ -25,7 +24,7 @@ SINGLE_OBJECT_MARKER = b"\xc3\x01"
 class OwnSchema:
     kind: type[Record]
     text: str
-    parsed: Any
+    json: Any
     # What a record in single-object encoding starts with.
     header: bytes
 
@@ -55,4 +54,4 @@ def released() -> dict[bytes, OwnSchema]:
 def _load(kind: type[Record], path: Path) -> OwnSchema:
     text = path.read_text("utf-8")
     schema = json.loads(text)
-    return OwnSchema(kind, text, parse_schema(schema), single_object_header(schema))
+    return OwnSchema(kind, text, schema, single_object_header(schema))

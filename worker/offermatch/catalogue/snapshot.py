@@ -6,7 +6,9 @@ it, damage is noticed, and processes that map it share its memory.
 
 import logging
 from collections.abc import Iterator
+from hashlib import file_digest
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 import numpy as np
@@ -55,7 +57,7 @@ class _Manifest(BaseModel):
     normalisation_version: int
     progress: Progress
     scales: _Digest
-    segments: list[list[_Digest]]
+    segments: list[Annotated[list[_Digest], Field(min_length=9, max_length=9)]]
 
 
 class SnapshotFolder:
@@ -67,8 +69,8 @@ class SnapshotFolder:
         self.lock = FileLock(path / "lock", thread_local=False)
         self._manifest = path / "manifest.json"
 
-    def save(self, contents: Contents, progress: Progress) -> None:
-        """Replace the snapshot. An interrupted save leaves the earlier one whole."""
+    def save(self, contents: Contents, progress: Progress) -> Contents:
+        """Replace the snapshot and return it mapped. An interruption leaves the old one whole."""
         manifest = _Manifest(
             format_version=FORMAT_VERSION,
             normalisation_version=NORMALISATION_VERSION,
@@ -83,6 +85,7 @@ class SnapshotFolder:
         for file in self.path.glob("*.npy"):
             if file.stem not in used:
                 file.unlink(missing_ok=True)
+        return self._contents(manifest)
 
     def load(self, topic: TopicExtent) -> tuple[Contents, Progress] | None:
         """Map the snapshot. Return None, and log why, if there is none that can be trusted."""
@@ -91,34 +94,33 @@ class SnapshotFolder:
         try:
             manifest = _Manifest.model_validate_json(self._manifest.read_bytes())
             _check(manifest, topic)
-            segments = [_segment(map(self._map, digests)) for digests in manifest.segments]
-            return Contents(segments, self._map(manifest.scales)), manifest.progress
+            return self._contents(manifest), manifest.progress
         except (OSError, ValueError) as cause:
             log.warning("Discarding the catalogue snapshot in %s: %s", self.path, cause)
             return None
 
+    def _contents(self, manifest: _Manifest) -> Contents:
+        segments = [_segment(map(self._map, digests)) for digests in manifest.segments]
+        return Contents(segments, self._map(manifest.scales))
+
     def _write(self, array: NDArray[Any]) -> str:
-        digest = _digest(array)
-        file = self.path / f"{digest}.npy"
-        if not file.exists():
+        hasher = xxh3_128()
+        np.save(SimpleNamespace(write=hasher.update), array, allow_pickle=False)
+        file = self.path / f"{hasher.hexdigest()}.npy"
+        if not (file.exists() and _is_intact(file)):
+            # Never in place: other processes may have the old file mapped.
             partial = self.path / "partial"
             with partial.open("wb") as stream:
                 np.save(stream, array, allow_pickle=False)
             partial.replace(file)
-        return digest
+        return file.stem
 
     def _map(self, digest: str) -> NDArray[Any]:
         file = self.path / f"{digest}.npy"
-        try:
-            # A plain view, since numpy's memmap class slows every operation.
-            array = np.asarray(np.lib.format.open_memmap(file, mode="r"))
-            if _digest(array) == digest:
-                return array
-        except ValueError:
-            pass
-        # Otherwise the next save would take the file for written.
-        file.unlink(missing_ok=True)
-        raise ValueError(f"{file.name} is damaged")
+        if not _is_intact(file):
+            raise ValueError(f"{file.name} is damaged")
+        # A plain view, since numpy's memmap class slows every operation.
+        return np.asarray(np.load(file, mmap_mode="r", allow_pickle=False))
 
 
 def _check(manifest: _Manifest, topic: TopicExtent) -> None:
@@ -137,10 +139,9 @@ def _check(manifest: _Manifest, topic: TopicExtent) -> None:
             raise ValueError(f"partition {partition} no longer holds offset {offset}")
 
 
-def _digest(array: NDArray[Any]) -> str:
-    digest = xxh3_128(array.dtype.str.encode())
-    digest.update(array.data)
-    return digest.hexdigest()
+def _is_intact(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return file_digest(stream, xxh3_128).hexdigest() == file.stem
 
 
 def _arrays(segment: Segment) -> list[NDArray[Any]]:
@@ -149,5 +150,7 @@ def _arrays(segment: Segment) -> list[NDArray[Any]]:
 
 
 def _segment(arrays: Iterator[NDArray[Any]]) -> Segment:
-    a, b, c, d, terms, e, f, keys, key_rows = arrays
-    return Segment(Ragged(a, b), Ragged(c, d), terms, Ragged(e, f), keys, key_rows)
+    def ragged() -> Ragged:
+        return Ragged(next(arrays), next(arrays))
+
+    return Segment(ragged(), ragged(), next(arrays), ragged(), *arrays)

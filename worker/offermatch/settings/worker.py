@@ -1,5 +1,6 @@
 """Batching, delivery, state and rematching."""
 
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -7,6 +8,12 @@ from pydantic import BaseModel, Field
 
 
 class WorkerSettings(BaseModel):
+    processes: int = Field(
+        default=1,
+        ge=1,
+        description="Workers that `run` starts. They share the cores, one GPU and one mapped "
+        "catalogue.",
+    )
     batch_size: int = Field(
         default=64, ge=1, le=4096, description="Most records in a real-time batch."
     )
@@ -56,3 +63,8 @@ class WorkerSettings(BaseModel):
     mass_change_minimum: int = Field(
         default=100, ge=1, description="Fewer products than this are never a mass change."
     )
+
+    @property
+    def state_folder(self) -> Path:
+        caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return self.state_dir or caches / "offermatch"

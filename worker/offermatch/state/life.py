@@ -52,17 +52,22 @@ def settle(
     assert facts.version is not None
     first = judgement.candidates[0].product_id if judgement.candidates else None
     judged_at = int(now.timestamp() * 1000)
-    digest = judgement.model.digest
+    digest, policy = judgement.model.digest, judgement.model.policy_digest
     trigger, version = Trigger.OFFER, facts.version
     if isinstance(event, VerdictGiven):
         trigger, version = Trigger.FEEDBACK, event.version
     elif isinstance(event, Rematch):
         trigger = event.trigger
         if _stands(standing, judgement, first):
-            return replace(standing, model_digest=digest, judged_at=judged_at), None
+            checked = replace(
+                standing, model_digest=digest, policy_digest=policy, judged_at=judged_at
+            )
+            return checked, None
     decision = next_decision(standing, offer, judgement, version.source, trigger, now)
     outcome, product_id, reason = judgement.outcome, judgement.product_id, judgement.reason
-    after = Standing(decision.revision, outcome, product_id, first, reason, digest, judged_at)
+    after = Standing(
+        decision.revision, outcome, product_id, first, reason, digest, policy, judged_at
+    )
     return after, decision
 
 

@@ -50,6 +50,7 @@ class Standing(Struct, array_like=True, frozen=True, gc=False):
     first_candidate: str | None = None
     reason: str = ""
     model_digest: str = ""
+    policy_digest: str = ""
     judged_at: int = 0
 
 
@@ -85,9 +86,9 @@ class Ledger(Struct, array_like=True):
     catalogue_position: dict[int, int] | None = None
     rematching: Rematching = Rematching.RUNNING
     # Input partitions that a flood of dead letters paused.
-    paused: set[tuple[str, int]] = set()  # noqa: RUF012
+    paused: set[tuple[str, int]] = set()
     # Dead letters below these offsets were released by the operator, and make no new flood.
-    released: dict[tuple[str, int], int] = {}  # noqa: RUF012
+    released: dict[tuple[str, int], int] = {}
 
 
 _ENCODER = msgpack.Encoder()

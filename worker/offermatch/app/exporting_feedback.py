@@ -1,0 +1,32 @@
+"""Writes reviewers' verdicts as a pair file."""
+
+from pathlib import Path
+
+from offermatch.files.output import row_writer
+from offermatch.records import Listing
+from offermatch.settings import Settings
+from offermatch.stream.labelled_pairs import labelled_pairs
+
+_SIDES = {
+    "offer": ("offer_id", *Listing.model_fields, "gtin"),
+    "product": ("product_id", *Listing.model_fields, "gtins"),
+}
+_COLUMNS = {
+    (side, field): f"{side}_{field.removeprefix(f'{side}_')}"
+    for side, fields in _SIDES.items()
+    for field in fields
+}
+
+
+def export_feedback(settings: Settings, output: Path) -> int:
+    """Returns the number of pairs."""
+    count = 0
+    with row_writer(output, [*_COLUMNS.values(), "label"]) as write:
+        for pair in labelled_pairs(settings):
+            row = {
+                column: getattr(getattr(pair, side), field)
+                for (side, field), column in _COLUMNS.items()
+            }
+            write(row | {"label": int(pair.label)})
+            count += 1
+    return count

@@ -1,0 +1,37 @@
+"""Puts one worker together, and takes it apart in the opposite order."""
+
+import threading
+from contextlib import closing
+
+from offermatch.app.publishing import check_set_guard
+from offermatch.matching.matcher import Matcher
+from offermatch.settings import Settings
+from offermatch.state.folder import claimed_folder
+from offermatch.state.store import StateStore
+from offermatch.stream.worker import Worker
+from offermatch.telemetry.health import Health
+from offermatch.telemetry.setup import observed
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.health = Health(settings.health_timeout_s)
+        self.http_port: int | None = None
+        self._stopping = threading.Event()
+
+    def run(self) -> None:
+        """Block until `stop`. Waits out outages; raises what only an operator can mend."""
+        settings = self.settings
+        with (
+            observed(settings, self.health) as self.http_port,
+            Matcher(settings=settings) as matcher,
+            claimed_folder(settings.state_folder / "offers") as folder,
+            closing(StateStore(folder)) as store,
+        ):
+            matcher.models.watch(check_set_guard(settings))
+            Worker(settings, matcher, store, self.health, self._stopping).run()
+
+    def stop(self) -> None:
+        """From any thread: commit what is in hand, leave the group and let `run` return."""
+        self._stopping.set()

@@ -1,0 +1,49 @@
+"""Gathers records into micro-batches."""
+
+from collections import deque
+from collections.abc import Iterable
+from itertools import repeat
+from typing import Generic, Literal, TypeVar
+
+T = TypeVar("T")
+ClosedBy = Literal["size", "timeout"]
+
+_MOST_BYTES = 16 << 20
+
+
+class Batcher(Generic[T]):
+    """A batch closes when it is full, or `timeout` after its first record arrived.
+
+    It is cut only when taken, so batches grow while the taker is busy. The caller supplies the
+    clock and the lock.
+    """
+
+    def __init__(self, timeout: float, capacity: int) -> None:
+        self._timeout = timeout
+        self._capacity = capacity
+        self._waiting: deque[tuple[T, float, int]] = deque()
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._waiting)
+
+    @property
+    def full(self) -> bool:
+        """Time to stop reading. `add` still accepts what was already read."""
+        return len(self) >= self._capacity or self._bytes >= _MOST_BYTES
+
+    def add(self, records: Iterable[T], sizes: Iterable[int], now: float) -> None:
+        for waiting in zip(records, repeat(now), sizes, strict=False):
+            self._waiting.append(waiting)
+            self._bytes += waiting[2]
+
+    def due_in(self, size: int, now: float) -> float | None:
+        """Seconds until a batch of at most `size` closes: 0 if it has, None if nothing waits."""
+        if not self._waiting:
+            return None
+        return 0 if len(self) >= size else max(0, self._waiting[0][1] + self._timeout - now)
+
+    def take(self, size: int) -> tuple[list[T], ClosedBy]:
+        taken = [self._waiting.popleft() for _ in range(min(size, len(self)))]
+        self._bytes -= sum(length for _, _, length in taken)
+        return [record for record, _, _ in taken], "size" if len(taken) == size else "timeout"

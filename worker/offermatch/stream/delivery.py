@@ -1,0 +1,171 @@
+"""Writes outputs and input offsets: together in a transaction, or in a safe order without one."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from offermatch.settings import Settings
+from offermatch.stream.clients import producer_config
+from offermatch.stream.entries import Output, Partition
+from offermatch.stream.probe import topic_partitions
+from offermatch.wire.topics import Topics
+
+Report = Callable[[KafkaError | None, Message], None]
+
+_PRODUCER = {
+    # A commit flushes; until then, larger requests are cheaper.
+    "linger.ms": 50,
+    # A transaction that follows another at once is often told to retry.
+    "retry.backoff.ms": 2,
+    "queue.buffering.max.kbytes": 65_536,
+}
+
+
+class Delivery:
+    """For one thread.
+
+    `send` returns each home's next offset in the state topic. If it raises KafkaException, the
+    outputs may or may not have been committed: `open` settles that, and Kafka then tells which.
+    """
+
+    def __init__(self, settings: Settings, **own: Any) -> None:
+        self._config = producer_config(settings, **(_PRODUCER | own))
+        self._state_topic = Topics(settings).state
+        self._timeout_s = settings.transaction_timeout_ms / 1000
+        self._producer: Producer | None = None
+
+    def open(self) -> None:
+        if self._producer is None:
+            self._producer = Producer(self._config)
+
+    def send(
+        self, outputs: Sequence[Output], offsets: Mapping[Partition, int], group: object
+    ) -> dict[int, int]:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        if self._producer is not None:
+            self._producer.purge()
+            self._producer = None
+
+    def _write(self, outputs: Sequence[Output], report_all: bool) -> dict[int, int]:
+        """Produce and flush. Unless `report_all`, only each home's last state is checked."""
+        producer = self._producer
+        assert producer is not None
+        errors: list[KafkaError] = []
+        state_offsets: dict[int, int] = {}
+
+        def report(error: KafkaError | None, message: Message) -> None:
+            if error:
+                errors.append(error)
+            elif message.topic() == self._state_topic:
+                state_offsets[message.partition() or 0] = (message.offset() or 0) + 1
+
+        last = {each.partition: each for each in outputs if each.topic == self._state_topic}
+        for output in outputs:
+            reported = report_all or last.get(output.partition) is output
+            produce(producer, output, report if reported else None)
+        if producer.flush(self._timeout_s):
+            errors.append(KafkaError(KafkaError._TIMED_OUT))
+        if errors:
+            raise KafkaException(errors[0])
+        return state_offsets
+
+
+class Transactions(Delivery):
+    def __init__(self, settings: Settings) -> None:
+        # The group's generation fences zombies. A lasting id only lets a restarted worker abort its
+        # own open transaction at once.
+        name = settings.group_instance_id or uuid.uuid4().hex
+        own = {
+            "transactional.id": f"{settings.group_id}-{name}",
+            "transaction.timeout.ms": settings.transaction_timeout_ms,
+        }
+        super().__init__(settings, **own)
+        self._initialised = False
+
+    def open(self) -> None:
+        if self._producer is None:
+            self._initialised = False
+        super().open()
+        assert self._producer is not None
+        if not self._initialised:
+            try:
+                self._producer.init_transactions(self._timeout_s)
+            except KafkaException as error:
+                if not error.args[0].retriable():
+                    self.close()
+                raise
+            self._initialised = True
+
+    def send(
+        self, outputs: Sequence[Output], offsets: Mapping[Partition, int], group: object
+    ) -> dict[int, int]:
+        producer = self._producer
+        assert producer is not None
+        try:
+            producer.begin_transaction()
+            # Offsets go first: a zombie is turned away before it writes anything, and the next
+            # owner waits for any transaction that got past this point.
+            producer.send_offsets_to_transaction(topic_partitions(offsets), group, self._timeout_s)
+            state_offsets = self._write(outputs, report_all=False)
+            producer.commit_transaction(self._timeout_s)
+        except KafkaException as error:
+            self._give_up(producer, error.args[0])
+            raise
+        return state_offsets
+
+    def _give_up(self, producer: Producer, error: KafkaError) -> None:
+        if error.txn_requires_abort():
+            with suppress(KafkaException):
+                producer.abort_transaction(self._timeout_s)
+                return
+        # A new producer with the same id ends this one's transaction, one way or the other.
+        self.close()
+
+
+class AtLeastOnce(Delivery):
+    """Decisions, then state, then offsets: a fault in between repeats a decision, never loses one.
+
+    The repeat meets the same state as the first try, so it has the same revision and id.
+    """
+
+    def __init__(
+        self, settings: Settings, commit: Callable[[Mapping[Partition, int]], None]
+    ) -> None:
+        super().__init__(settings)
+        self._commit = commit
+
+    def send(
+        self, outputs: Sequence[Output], offsets: Mapping[Partition, int], group: object
+    ) -> dict[int, int]:
+        states = [output for output in outputs if output.topic == self._state_topic]
+        others = [output for output in outputs if output.topic != self._state_topic]
+        try:
+            self._write(others, report_all=True)
+            state_offsets = self._write(states, report_all=True)
+        except KafkaException:
+            self.close()
+            raise
+        self._commit(offsets)
+        return state_offsets
+
+
+def produce(producer: Producer, output: Output, report: Report | None) -> None:
+    """Queue one record, waiting while the producer's queue is full."""
+    while True:
+        try:
+            producer.produce(
+                output.topic,
+                output.value,
+                output.key,
+                output.partition,
+                report,
+                headers=output.headers or None,
+            )
+            return
+        except BufferError:
+            producer.flush(0.05)

@@ -1,0 +1,154 @@
+"""The matching thread. It alone touches the matcher, so a batch sees one catalogue and model."""
+
+import threading
+from collections.abc import Callable
+from time import monotonic, perf_counter, sleep
+
+from offermatch.matching.matcher import Matcher
+from offermatch.settings import Settings
+from offermatch.state.book import OfferBook
+from offermatch.state.rematcher import Rematcher
+from offermatch.state.store import StateStore
+from offermatch.stream.catalogue_follower import CatalogueFollower
+from offermatch.stream.catalogue_gate import CatalogueGate
+from offermatch.stream.entries import Parcel
+from offermatch.stream.lanes import Lane, LanePlanner
+from offermatch.stream.parcels import ParcelMaker
+from offermatch.stream.tenure import Tenure
+from offermatch.telemetry import metrics
+from offermatch.wire.codec import Codec
+from offermatch.wire.topics import Topics
+
+_IDLE_S = 0.05
+
+
+class Judge:
+    def __init__(
+        self, settings: Settings, matcher: Matcher, store: StateStore, codec: Codec
+    ) -> None:
+        self._settings, self._matcher, self._store, self._codec = settings, matcher, store, codec
+        self._topics = Topics(settings)
+        self._follower = CatalogueFollower(settings, matcher.catalogue, Codec(settings))
+        self._planner = LanePlanner(settings)
+        self._stopping = False
+        self.gate = CatalogueGate()
+        self.caught_up = threading.Event()
+        # Set from outside: the tenure to serve.
+        self.tenure: Tenure | None = None
+        # When this thread last showed that it is not stuck.
+        self.pulse = monotonic()
+
+    def run(self) -> None:
+        try:
+            if self._catch_up(lambda: False):
+                self.caught_up.set()
+            while not self._stopping:
+                tenure = self.tenure
+                if tenure and not tenure.ended and not tenure.drained:
+                    self._serve(tenure)
+                    continue
+                self._follow(None)
+                if not self._follower.behind:
+                    sleep(_IDLE_S)
+        finally:
+            self._follower.close()
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def _catch_up(self, pointless: Callable[[], bool]) -> bool:
+        def should_stop() -> bool:
+            self.pulse = monotonic()
+            return self._stopping or pointless()
+
+        done = self._follower.catch_up(should_stop)
+        self.gate.update(self._matcher.catalogue, not done, monotonic())
+        return done
+
+    def _follow(self, rematcher: Rematcher | None) -> None:
+        self.pulse = now = monotonic()
+        changes = self._follower.poll()
+        self.gate.update(self._matcher.catalogue, self._follower.behind, now)
+        if rematcher:
+            rematcher.note(changes, self._follower.position())
+
+    def _serve(self, tenure: Tenure) -> None:
+        # The last owner may have seen a later catalogue, and decisions must not go back.
+        if not self._catch_up(lambda: not tenure.reading):
+            tenure.drained = True
+            return
+        follower = self._follower
+        book = OfferBook(self._store, self._matcher, tenure.ledgers)
+        maker = ParcelMaker(self._settings, self._codec, tenure, book)
+        rematcher = Rematcher(self._settings, book, self._matcher.catalogue, follower)
+        # The starting offsets are committed, so that even a loss before the first record shows.
+        parcel: Parcel | None = Parcel(offsets=dict(tenure.committed))
+        urgent = True
+        while not (tenure.ended or tenure.drained or self._stopping):
+            if parcel:
+                maker.seal(parcel)
+                if parcel.outputs or parcel.offsets or parcel.trace:
+                    tenure.submit(parcel, urgent)
+                self._report(tenure, rematcher)
+            self._follow(rematcher)
+            parcel, urgent = self._next_batch(tenure, maker, rematcher)
+
+    def _next_batch(
+        self, tenure: Tenure, maker: ParcelMaker, rematcher: Rematcher
+    ) -> tuple[Parcel | None, bool]:
+        """The next batch's parcel, if one is due, and whether someone is waiting for it."""
+        with tenure.changed:
+            lane = self._choose(tenure, rematcher)
+            if lane is None:
+                return None, False
+            size = self._planner.size(lane)
+            if lane is not Lane.REMATCH:
+                entries, closed_by = tenure.batchers[lane].take(size)
+                tenure.changed.notify_all()
+        if lane is Lane.REMATCH:
+            started = perf_counter()
+            events = rematcher.take(size)
+            searched = perf_counter() - started
+            parcel, count, closed_by = maker.from_rematches(events), len(events), "size"
+            rematcher.observe(parcel.changes.effects)
+        else:
+            started, searched = perf_counter(), 0
+            topic = self._topics.offers if lane is Lane.REALTIME else self._topics.offers_bulk
+            parcel, count = maker.from_entries(entries, topic), len(entries)
+        self._planner.record(lane, count, perf_counter() - started, searched, monotonic())
+        parcel.lane = lane.value
+        if parcel.trace:
+            metrics.BATCH_SIZE.record(count, lane.value, closed_by)
+        return parcel, lane is Lane.REALTIME and closed_by == "timeout"
+
+    def _choose(self, tenure: Tenure, rematcher: Rematcher) -> Lane | None:
+        """The lane to serve now. Otherwise waits a little, and returns None."""
+        now = monotonic()
+        due_in = {
+            lane: batcher.due_in(self._planner.size(lane), now)
+            for lane, batcher in tenure.batchers.items()
+        }
+        due_in[Lane.REMATCH] = 0 if rematcher.has_work() else None
+        if not tenure.reading:
+            # Draining is bounded: the background lanes stay in Kafka for the next owner.
+            due_in = {Lane.REALTIME: 0 if tenure.batchers[Lane.REALTIME] else None}
+            tenure.drained = due_in[Lane.REALTIME] is None
+        waiting = {lane: wait for lane, wait in due_in.items() if wait is not None}
+        pause = 0 if self._follower.behind else _IDLE_S
+        if waiting and not tenure.output_full:
+            # Another lane may fill a long wait, but not the moment before a real-time batch closes.
+            soon = [lane for lane, wait in waiting.items() if wait < _IDLE_S / 10] or list(waiting)
+            lane = self._planner.choose(soon)
+            if not waiting[lane]:
+                return lane
+            pause = min(pause, waiting[lane])
+        if not waiting or min(waiting.values()) > _IDLE_S / 10:
+            tenure.hurry()
+        if pause:
+            tenure.changed.wait(pause)
+        return None
+
+    def _report(self, tenure: Tenure, rematcher: Rematcher) -> None:
+        metrics.REMATCH_PAUSED.set(int(rematcher.paused))
+        metrics.REMATCH_BACKLOG.set(rematcher.backlog)
+        metrics.PAUSED_PARTITIONS.set(sum(len(each.paused) for each in tenure.ledgers.values()))

@@ -1,0 +1,158 @@
+"""Reads and decodes one lane for one tenure, on a thread of its own."""
+
+import logging
+import threading
+from time import monotonic, sleep
+from typing import cast
+
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
+
+from offermatch.errors import OutageError
+from offermatch.settings import Settings
+from offermatch.state.events import OfferSent
+from offermatch.stream.entries import DeadLetter, Entry, Partition, Work
+from offermatch.stream.flood import FloodWatch
+from offermatch.stream.intake import Intake
+from offermatch.stream.lanes import Lane
+from offermatch.stream.probe import raise_if_denied, reader, topic_partitions
+from offermatch.stream.tenure import Tenure
+from offermatch.telemetry import metrics
+from offermatch.telemetry.stages import stage
+from offermatch.telemetry.tracing import Headers, in_trace_of
+from offermatch.wire.topics import Topics
+
+log = logging.getLogger(__name__)
+
+_AT_ONCE = 128
+_RETRY_S = 0.5
+_WARN_EVERY_S = 30
+
+
+class LaneReader:
+    def __init__(
+        self, settings: Settings, lane: Lane, tenure: Tenure, catalogue_ready: threading.Event
+    ) -> None:
+        self._settings, self._lane, self._tenure = settings, lane, tenure
+        self._catalogue_ready = catalogue_ready
+        self._intake = Intake(settings, tenure.homes, tenure.home_count)
+        topics = Topics(settings)
+        bulk = (topics.offers_bulk, topics.forwarded_bulk)
+        self._next = {
+            partition: offset
+            for partition, offset in tenure.committed.items()
+            if (partition[0] in bulk) == (lane is Lane.BULK) and partition not in tenure.paused
+        }
+        # A release comes through a forwarding topic, so those must never pause.
+        self._floods = {
+            each: FloodWatch(
+                settings.dead_letter_flood, tenure.ledger_of(each).released.get(each, 0)
+            )
+            for each in self._next
+            if each[0] not in (topics.forwarded, topics.forwarded_bulk)
+        }
+        self._entries: list[Entry] = []
+        self._sizes: list[int] = []
+        self._warned_at = float("-inf")
+        self.waits_for_catalogue = False
+
+    def run(self) -> None:
+        consumer = reader(self._settings)
+        try:
+            consumer.assign(topic_partitions(self._next))
+            while self._tenure.reading:
+                # `consume` would wait for a full list, so one `poll` does the waiting.
+                if (first := consumer.poll(0.1)) is not None:
+                    with stage("decode"):
+                        for message in (first, *consumer.consume(_AT_ONCE - 1, 0)):
+                            if self._tenure.reading:
+                                self._read(consumer, message)
+                    self._hand_over()
+        finally:
+            consumer.close()
+
+    def _hand_over(self) -> None:
+        if self._entries:
+            self._tenure.add(self._lane, self._entries, self._sizes)
+            self._entries, self._sizes = [], []
+
+    def _read(self, consumer: Consumer, message: Message) -> None:
+        error = message.error()
+        if error and error.code() != KafkaError._PARTITION_EOF:
+            self._report(error)
+            return
+        partition = (message.topic() or "", message.partition() or 0)
+        offset, expected = message.offset() or 0, self._next.get(partition)
+        if expected is None or offset < expected or (error and offset == expected):
+            return
+        if error:
+            entry = Entry(partition, offset, None, None)
+        else:
+            headers = _headers(message)
+            work = self._decode(message, partition, offset, headers)
+            if work is None:
+                return
+            entry = Entry(partition, offset + 1, headers, work)
+        self._next[partition] = entry.next_offset
+        self._entries.append(entry)
+        self._sizes.append(len(message))
+        if isinstance(entry.work, DeadLetter):
+            self._note_dead_letter(consumer, entry, entry.work)
+
+    def _decode(
+        self, message: Message, partition: Partition, offset: int, headers: Headers
+    ) -> Work:
+        """Waits for as long as the record cannot be dealt with. None if reading stops meanwhile."""
+        outage = False
+        try:
+            while self._tenure.reading:
+                try:
+                    work = self._intake.read(message, partition, offset, headers)
+                except OutageError as error:
+                    outage = True
+                    metrics.OUTAGE.set(1, "registry")
+                    self._wait(str(error))
+                    continue
+                needs_catalogue = isinstance(work, OfferSent) and work.offer.candidates is None
+                if not needs_catalogue or self._catalogue_ready.is_set():
+                    return work
+                self.waits_for_catalogue = True
+                self._wait("the catalogue is empty or still loading: `offermatch send products`")
+            return None
+        finally:
+            self.waits_for_catalogue = False
+            if outage:
+                metrics.OUTAGE.set(0, "registry")
+
+    def _wait(self, why: str) -> None:
+        self._hand_over()
+        if monotonic() - self._warned_at > _WARN_EVERY_S:
+            self._warned_at = monotonic()
+            log.warning("Offers are waiting: %s", why)
+        sleep(_RETRY_S)
+
+    def _note_dead_letter(self, consumer: Consumer, entry: Entry, letter: DeadLetter) -> None:
+        partition, offset = entry.partition, entry.next_offset - 1
+        with in_trace_of(entry.headers):
+            log.warning(
+                "Dead letter (%s): %s partition %d offset %d", letter.cause, *partition, offset
+            )
+        if partition in self._floods and self._floods[partition].floods(offset):
+            letter.pauses_partition = True
+            del self._next[partition]
+            consumer.pause([TopicPartition(*partition)])
+
+    def _report(self, error: KafkaError) -> None:
+        raise_if_denied(error)
+        log.warning("Reading the %s lane: %s", self._lane, error.str())
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            # What was read is committed first; the next takeover then reports the exact loss.
+            self._hand_over()
+            self._tenure.stop_reading()
+
+
+def _headers(message: Message) -> Headers:
+    try:
+        return cast(Headers, message.headers())
+    except (SystemError, UnicodeDecodeError):
+        # The client cannot give headers whose names are not UTF-8. The record itself may be good.
+        return None

@@ -1,0 +1,52 @@
+"""Keeps an eye on the cluster from the side: lag, outages and new partitions."""
+
+import logging
+import threading
+
+from confluent_kafka import KafkaException
+
+from offermatch.stream.probe import MissingTopicError, Probe
+from offermatch.stream.takeover import owned_inputs
+from offermatch.stream.tenure import Tenure
+from offermatch.telemetry import metrics
+from offermatch.wire.topics import Topics
+
+log = logging.getLogger(__name__)
+
+_INTERVAL_S = 2
+
+
+class Lookout:
+    def __init__(self, probe: Probe, topics: Topics) -> None:
+        self._probe, self._topics = probe, topics
+        self._stopping = threading.Event()
+        self.tenure: Tenure | None = None
+
+    def run(self) -> None:
+        while not self._stopping.wait(_INTERVAL_S):
+            try:
+                self._look(self.tenure)
+            except KafkaException:
+                metrics.OUTAGE.set(1, "broker")
+            except MissingTopicError as error:
+                metrics.OUTAGE.set(1, "broker")
+                log.error("Waiting: %s", error)
+            else:
+                metrics.OUTAGE.set(0, "broker")
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _look(self, tenure: Tenure | None) -> None:
+        if tenure is None:
+            metrics.LAG.replace({})
+            self._probe.partition_count(self._topics.offers)
+            return
+        inputs = owned_inputs(self._probe, self._topics, tenure.homes, tenure.home_count)
+        if not tenure.committed.keys() >= set(inputs):
+            log.info("An input topic has new partitions.")
+            tenure.end()
+            return
+        ends, committed = self._probe.end_offsets(inputs), tenure.committed
+        lag = {(each[0], str(each[1])): max(0, ends[each] - committed[each]) for each in inputs}
+        metrics.LAG.replace(lag)

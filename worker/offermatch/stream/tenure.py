@@ -1,0 +1,108 @@
+"""A worker's hold on its homes, from an assignment until the next rebalance or abort.
+
+All work in flight lives here, so ending a tenure discards it. The next one starts from what Kafka
+has committed: there is no other path back from a fault.
+"""
+
+import threading
+from collections.abc import Sequence
+from time import monotonic
+
+from offermatch.settings import Settings
+from offermatch.state.stored import Ledger
+from offermatch.stream.batcher import Batcher
+from offermatch.stream.entries import Entry, Parcel, Partition
+from offermatch.stream.lanes import Lane
+
+# A backlog is committed in large transactions, which cost less.
+_LINGER_S = 0.2
+_WORTH_COMMITTING = 1_000
+_MOST_UNCOMMITTED = 4_000
+_MOST_UNCOMMITTED_BYTES = 32 << 20
+
+
+class Tenure:
+    """Shared by the readers, the judge and the committer. `changed` guards the queues."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        home_count: int,
+        ledgers: dict[int, Ledger],
+        offsets: dict[Partition, int],
+    ) -> None:
+        self.home_count = home_count
+        self.homes = frozenset(ledgers)
+        self.ledgers = ledgers
+        self.paused = {partition for ledger in ledgers.values() for partition in ledger.paused}
+        self.committed = offsets
+        self.changed = threading.Condition()
+        timeout = settings.batch_timeout_ms / 1000
+        self.batchers: dict[Lane, Batcher[Entry]] = {
+            Lane.REALTIME: Batcher(timeout, max(1024, 2 * settings.batch_size)),
+            Lane.BULK: Batcher(timeout, 2 * settings.bulk_batch_size),
+        }
+        self.reading = True
+        self.drained = False
+        self.ended = False
+        self._parcels: list[Parcel] = []
+        self._commit_at = 0.0
+        self._records = self._bytes = 0
+
+    def ledger_of(self, partition: Partition) -> Ledger:
+        return self.ledgers[partition[1] % self.home_count]
+
+    def stop_reading(self) -> None:
+        with self.changed:
+            self.reading = False
+            self.changed.notify_all()
+
+    def end(self) -> None:
+        with self.changed:
+            self.reading, self.ended = False, True
+            self.changed.notify_all()
+            for parcel in self._parcels:
+                if parcel.trace:
+                    parcel.trace.end("discarded")
+
+    def add(self, lane: Lane, entries: Sequence[Entry], sizes: Sequence[int]) -> None:
+        """Hand decoded records to the judge, and wait until the lane has room for more."""
+        batcher = self.batchers[lane]
+        with self.changed:
+            batcher.add(entries, sizes, monotonic())
+            self.changed.notify_all()
+            self.changed.wait_for(lambda: not (self.reading and batcher.full))
+
+    @property
+    def output_full(self) -> bool:
+        return self._records >= _MOST_UNCOMMITTED or self._bytes >= _MOST_UNCOMMITTED_BYTES
+
+    def submit(self, parcel: Parcel, urgent: bool) -> None:
+        size = sum(len(output.value or b"") for output in parcel.outputs)
+        with self.changed:
+            if not self._parcels:
+                self._commit_at = monotonic() + _LINGER_S
+            self._parcels.append(parcel)
+            self._records += 1 + len(parcel.outputs)
+            self._bytes += size
+            if urgent or self._records >= _WORTH_COMMITTING or self.output_full:
+                self.hurry()
+
+    def hurry(self) -> None:
+        """Commit what is ready without waiting for more. The caller holds `changed`."""
+        if self._parcels and self._commit_at:
+            self._commit_at = 0
+            self.changed.notify_all()
+
+    def take_parcels(self, timeout: float) -> list[Parcel]:
+        """The parcels for the next transaction, in order; none if it is not yet due."""
+        with self.changed:
+            if not self.changed.wait_for(self._commit_due, timeout):
+                return []
+            parcels, self._parcels = self._parcels, []
+            self._records = self._bytes = 0
+            self.changed.notify_all()
+            return parcels
+
+    def _commit_due(self) -> bool:
+        return bool(self._parcels) and (self.drained or monotonic() >= self._commit_at)

@@ -1,3 +1,4 @@
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -9,6 +10,7 @@ from tests.support.products import answers, made_up_products
 
 from offermatch.catalogue.index import Catalogue
 from offermatch.errors import OffermatchError, OutageError
+from offermatch.settings import Settings
 from offermatch.stream.catalogue_follower import CatalogueFollower
 from offermatch.stream.clients import admin_config, producer_config
 from offermatch.telemetry import metrics
@@ -231,3 +233,23 @@ def test_a_topic_that_forgets_products_is_refused(absent, policy):
     absent.create({"cleanup.policy": policy})
     with pytest.raises(OffermatchError, match=r"set cleanup\.policy=compact"):
         absent.worker().caught_up()
+
+
+def test_it_follows_a_cluster_that_cannot_describe_its_topics(tmp_path):
+    producer = Producer({"test.mock.num.brokers": 1})
+    [broker] = producer.list_topics("products", 60).brokers.values()
+    settings = Settings(brokers=f"{broker.host}:{broker.port}", state_dir=tmp_path)
+    with ExitStack() as cleanup:
+        topic = Topic(settings, cleanup)
+        topic.send(PRODUCTS, producer=producer, partition=-1)
+        assert len(topic.worker().caught_up().catalogue) == 300
+    assert not any(tmp_path.iterdir())
+
+
+def test_waiting_for_brokers_that_are_away_can_be_stopped(tmp_path):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        settings = Settings(brokers=f"127.0.0.1:{silent.getsockname()[1]}", state_dir=tmp_path)
+        with closing(Worker(settings)) as worker:
+            assert not worker.follower.catch_up(after(0.3))
+            assert worker.follower.poll() == []

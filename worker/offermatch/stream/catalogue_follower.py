@@ -56,7 +56,7 @@ class CatalogueFollower:
 
     @property
     def topic_id(self) -> str:
-        """Offsets mean nothing under another id. Empty while the topic does not exist."""
+        """Offsets mean nothing under another id. Empty while there is none to be had."""
         return self._view.topic_id if self._view else ""
 
     def position(self) -> dict[int, int]:

@@ -37,6 +37,7 @@ class TopicWatch:
         self._topic = topic
         self._admin = AdminClient(admin_config(settings))
         self._thread = ThreadPoolExecutor(1, "offermatch-products-watch")
+        self._can_describe: bool | None = None
         self._tombstones_kept_s: dict[str, float | None] = {}
 
     def look(self) -> Future[TopicView | None]:
@@ -49,22 +50,27 @@ class TopicWatch:
     def _look(self) -> TopicView | None:
         seen_at = time.time()
         self._admin.poll(0)
-        try:
-            described = self._admin.describe_topics(
-                TopicCollection([self._topic]), request_timeout=REQUEST_TIMEOUT_S
-            )[self._topic].result()
-        except KafkaException as failure:
-            raise_if_denied(failure.args[0])
-            if failure.args[0].code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
+        cluster = self._admin.list_topics(self._topic, REQUEST_TIMEOUT_S)
+        topic = cluster.topics[self._topic]
+        if topic.error:
+            raise_if_denied(topic.error)
+            if topic.error.code() == KafkaError.UNKNOWN_TOPIC_OR_PART:
                 return None
-            raise
-        topic_id = str(described.topic_id)
-        partitions = [partition.id for partition in described.partitions]
-        starts = self._offsets(partitions, OffsetSpec.earliest())
-        ends = self._offsets(partitions, OffsetSpec.latest())
-        if topic_id not in self._tombstones_kept_s:
+            raise KafkaException(topic.error)
+        if self._can_describe is None:
+            # librdkafka's embedded cluster has no controller, and describing would wait for one.
+            self._can_describe = cluster.controller_id in cluster.brokers
+        topic_id = self._topic_id() if self._can_describe else ""
+        starts = self._offsets(list(topic.partitions), OffsetSpec.earliest())
+        ends = self._offsets(list(topic.partitions), OffsetSpec.latest())
+        if self._can_describe and topic_id not in self._tombstones_kept_s:
             self._tombstones_kept_s[topic_id] = self._check_config()
-        return TopicView(topic_id, starts, ends, self._tombstones_kept_s[topic_id], seen_at)
+        return TopicView(topic_id, starts, ends, self._tombstones_kept_s.get(topic_id), seen_at)
+
+    def _topic_id(self) -> str:
+        asked = TopicCollection([self._topic])
+        answers = self._admin.describe_topics(asked, request_timeout=REQUEST_TIMEOUT_S)
+        return str(answers[self._topic].result().topic_id)
 
     def _offsets(self, partitions: list[int], which: OffsetSpec) -> dict[int, int]:
         answers = self._admin.list_offsets(

@@ -1,0 +1,162 @@
+"""Retrieval cost, recall, memory, restart time and stalls, against the catalogue's size.
+
+    python -m benchmarks.catalogue_scale --data DIR [--sizes 10000 100000 1000000]
+
+The first run fills a broker, snapshots and exhaustive results in a cache folder, which takes
+minutes; `--prepare` stops there. The last line is JSON.
+"""
+
+import argparse
+import gc
+import json
+import re
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import islice
+from multiprocessing import get_context
+from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
+
+import numpy as np
+from tests.support.kafka import free_port
+
+from benchmarks.catalogue_input import Workload, exhaustive_ranks
+from benchmarks.harness.broker import kafka
+from benchmarks.harness.processes import OFFERMATCH, background, environment
+from benchmarks.harness.report import finish, say
+from offermatch.catalogue.index import Catalogue
+from offermatch.catalogue.snapshot import FORMAT_VERSION
+from offermatch.settings import Settings
+from offermatch.stream.admin import create_topics
+from offermatch.stream.catalogue_follower import RECORDS_A_POLL, CatalogueFollower
+from offermatch.stream.publisher import publish
+from offermatch.text.item import Item
+from offermatch.text.normalise import NORMALISATION_VERSION
+from offermatch.wire.codec import Codec
+from offermatch.wire.topics import Topics
+
+Figures = dict[str, object]
+
+# Enough for the whole index to be merged again while offers are searched.
+UPDATED_SHARE = 0.2
+
+
+def peak_memory_mb(pid: int | str = "self") -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
+
+
+def start_worker(settings: Settings, log: Path) -> Figures:
+    """Time a real `offermatch run` from its launch until /readyz says that it is ready."""
+    port = free_port()
+    named = settings.model_dump(exclude_unset=True) | {"http_port": port}
+    env = environment(**{f"OFFERMATCH_{name.upper()}": value for name, value in named.items()})
+    direct, started = build_opener(ProxyHandler({})), time.perf_counter()
+    with background([*OFFERMATCH, "run"], log, env) as child:
+        child.wait_until(lambda: direct.open(f"http://127.0.0.1:{port}/readyz").read() or True)
+        seconds = time.perf_counter() - started
+        return {"ready_s": seconds, "peak_memory_mb": peak_memory_mb(child.process.pid)}
+
+
+def follow(settings: Settings) -> Catalogue:
+    catalogue = Catalogue()
+    follower = CatalogueFollower(settings, catalogue, Codec(settings))
+    follower.catch_up(lambda: False)
+    follower.close()
+    return catalogue
+
+
+def prepare(settings: Settings, data: Path, size: int, log: Path) -> Figures:
+    workload = Workload(data)
+    create_topics(settings)
+    publish(settings, workload.products(size), Topics(settings).products)
+    first_start = start_worker(settings, log)
+    ranks = exhaustive_ranks(follow(settings), workload.offers)
+    return {"first_start": first_start, "exhaustive_ranks": ranks}
+
+
+def measure(settings: Settings, data: Path, exhaustive: list[int]) -> Figures:
+    workload, catalogue, limit = Workload(data), follow(settings), settings.retrieved_candidates
+    items = [Item(offer) for offer, _ in workload.offers]
+    gc.freeze()  # The collector's time on the workload's own titles is not the index's.
+
+    def timed_search(item: Item) -> tuple[float, list[str]]:
+        started = time.perf_counter()
+        [hits] = catalogue.search([item], limit)
+        return 1000 * (time.perf_counter() - started), [hit.item.product_id for hit in hits]
+
+    # The first pass normalises each offer and finds no product cached; the second has both done.
+    first, found = zip(*map(timed_search, items), strict=True)
+    second = [timed_search(item)[0] for item in items]
+    truths = [true for _, true in workload.offers]
+    figures: Figures = {
+        "products": len(catalogue),
+        "search_ms": spread(first),
+        "search_again_ms": spread(second),
+        "hits": limit,
+        "recall": np.mean([true in ids for true, ids in zip(truths, found, strict=True)]),
+        "exhaustive_recall": np.mean(np.array(exhaustive) < limit),
+    }
+
+    updates, applying, searching = workload.made_up(seed=2), [], []
+    largest = catalogue.contents().segments[0]
+    for step in range(int(UPDATED_SHARE * len(catalogue) / RECORDS_A_POLL)):
+        changes = [(each.product_id, each) for each in islice(updates, RECORDS_A_POLL)]
+        started = time.perf_counter()
+        catalogue.apply(changes)
+        applying.append(1000 * (time.perf_counter() - started))
+        searching += [timed_search(items[(2 * step + n) % len(items)])[0] for n in range(2)]
+    return figures | {
+        "during_updates": {
+            "products_a_step": RECORDS_A_POLL,
+            "step_ms": spread(applying),
+            "search_ms": spread(searching),
+            "whole_index_was_merged": catalogue.contents().segments[0] is not largest,
+            "peak_memory_mb": peak_memory_mb(),
+        }
+    }
+
+
+def spread(times: list[float] | tuple[float, ...]) -> Figures:
+    return {"mean": np.mean(times), "p99": np.percentile(times, 99), "max": max(times)}
+
+
+def in_new_process(work, *arguments) -> Figures:
+    """So that memory and caches start empty."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        return process.submit(work, *arguments).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path, required=True, help="the folder of public data")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.add_argument(
+        "--cache", type=Path, default=Path(tempfile.gettempdir()) / "offermatch-scale"
+    )
+    parser.add_argument("--prepare", action="store_true", help="fill the cache and measure nothing")
+    arguments = parser.parse_args()
+    folder = arguments.cache / f"v{FORMAT_VERSION}.{NORMALISATION_VERSION}"
+    folder.mkdir(parents=True, exist_ok=True)
+    log, results = folder / "worker.log", {}
+    with kafka(folder) as broker:
+        for size in arguments.sizes:
+            settings = Settings(brokers=broker.address, topic_prefix=f"{size}.", state_dir=folder)
+            cached = folder / f"{size}.json"
+            if not cached.exists():
+                say(f"preparing {size:,} products")
+                prepared = in_new_process(prepare, settings, arguments.data, size, log)
+                cached.write_text(json.dumps(prepared))
+            prepared = json.loads(cached.read_text())
+            results[size] = {"first_start_when_prepared": prepared["first_start"]}
+            if not arguments.prepare:
+                say(f"measuring {size:,} products")
+                ranks = prepared["exhaustive_ranks"]
+                results[size] |= in_new_process(measure, settings, arguments.data, ranks)
+                results[size]["restart"] = start_worker(settings, log)
+    finish({"sizes": results})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,19 +1,19 @@
 """Tiny real models, made in about a second each."""
 
+import json
 import random
+import shutil
 import string
 
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from offermatch.models.calibration import Calibration
 from offermatch.models.network import PairNetwork
 from offermatch.models.overlap import TAGS_PER_TOKEN, OverlapEncoder, OverlapSpec
 from offermatch.models.pair_features import FEATURE_COUNT
 from offermatch.models.shape import NetworkShape, stack
 from offermatch.records import Offer, Product
 from offermatch.text.item import Item
-from offermatch.training.export import write_bundle
 
 BRANDS = ["pınar", "sütaş", "ülker", "acme", "bosch", "sony", "apple", "torku", "eti", "lipton"]
 THINGS = ["süt", "çay", "bisküvi", "kettle", "phone", "cable", "drill", "peynir", "kahve", "lamp"]
@@ -54,43 +54,78 @@ def labelled_pairs(count, seed=0):
     return pairs, labels
 
 
+def tiny_encoder():
+    tokenizer = tiny_tokenizer()
+    return OverlapEncoder(tokenizer, OverlapSpec(first_token=tokenizer.token_to_id("[CLS]")))
+
+
+def random_network(seed=0, width=16):
+    torch.manual_seed(seed)
+    shape = NetworkShape(
+        vocabulary=tiny_tokenizer().get_vocab_size(),
+        tags=tiny_encoder().spec.tag_count,
+        tags_per_token=TAGS_PER_TOKEN,
+        features=FEATURE_COUNT,
+        width=width,
+        inner_width=2 * width,
+        heads=2,
+        layers=2,
+    )
+    return PairNetwork(shape).eval()
+
+
+def lively_network():
+    """An untrained network whose logits move with every token, so that small faults show."""
+    network = random_network(width=64)
+    with torch.no_grad():
+        for layer in network.layers:
+            layer.query.weight *= 3
+            layer.attention_out.weight *= 4
+        network.classifier.weight *= 10
+    return network
+
+
+def lively_bundle(folder, network=None):
+    return _write(folder, "lively", network or lively_network())
+
+
 def tiny_bundle(folder, name="tiny", seed=0, inverted=False, calibration=None):
-    """Write a bundle that has learnt that equal words mean a match or, if `inverted`, the opposite.
+    """Write a bundle that has learnt that equal words mean a match (if `inverted`, the opposite).
 
     Another `seed` gives other weights, so other scores and another digest.
     """
-    tokenizer = tiny_tokenizer()
-    spec = OverlapSpec(first_token=tokenizer.token_to_id("[CLS]"))
+    network = random_network(seed)
     pairs, labels = labelled_pairs(64, seed)
-    torch.manual_seed(seed)
-    network = PairNetwork(
-        NetworkShape(
-            vocabulary=tokenizer.get_vocab_size(),
-            tags=spec.tag_count,
-            tags_per_token=TAGS_PER_TOKEN,
-            features=FEATURE_COUNT,
-            width=16,
-            inner_width=32,
-            heads=2,
-            layers=2,
-        )
-    )
-    batch = [
-        torch.from_numpy(array) for array in stack(OverlapEncoder(tokenizer, spec).encode(pairs))
-    ]
+    batch = [torch.from_numpy(array) for array in stack(tiny_encoder().encode(pairs))]
     targets = torch.tensor([label != inverted for label in labels], dtype=torch.float32)
     optimiser = torch.optim.Adam(network.parameters(), lr=0.02)
     for _ in range(14):
         optimiser.zero_grad()
         torch.nn.functional.binary_cross_entropy_with_logits(network(*batch), targets).backward()
         optimiser.step()
+    return _write(folder, name, network, calibration)
+
+
+def edited_copy(bundle, folder, edit):
+    """Copy a bundle, and let `edit` change the fields of the copy's manifest."""
+    shutil.copytree(bundle.path, folder)
+    fields = json.loads((folder / "manifest.json").read_bytes())
+    edit(fields)
+    (folder / "manifest.json").write_text(json.dumps(fields))
+    return folder
+
+
+def _write(folder, name, network, calibration=None):
+    # Imported late: the GPU tests use this module on machines that have no ONNX.
+    from offermatch.training.export import write_bundle
+
     return write_bundle(
         folder,
         name=name,
         network=network,
-        tokenizer=tokenizer,
-        encoding=spec,
-        sample_pairs=pairs[:9],
+        tokenizer=tiny_tokenizer(),
+        encoding=tiny_encoder().spec,
+        sample_pairs=labelled_pairs(16)[0],
         card=f"# {name}\n",
-        calibration=calibration or Calibration(),
+        calibration=calibration,
     )

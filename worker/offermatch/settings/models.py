@@ -67,5 +67,5 @@ class ModelSettings(BaseModel):
     engine_cache: Path | None = Field(
         None,
         description="The folder for `model tune` results and TensorRT engines. "
-        "Unset: `offermatch/engines` in the user's cache folder.",
+        "Unset: `engines` in the folder of `state_dir`.",
     )

@@ -89,6 +89,13 @@ class CpuGraph(_RuntimeGraph):
         self.nodes = outer
         return self.op("Scan", *scanned, body=body, num_scan_inputs=len(scanned))
 
+    def total(self, tags: str) -> str:
+        # A product with ones is several times faster here than ReduceSum.
+        count = self.shape.tags_per_token
+        rows = self.op("Reshape", tags, self.constant([count, -1]))
+        summed = self.op("MatMul", self.constant(np.ones((1, count)), np.float32), rows)
+        return self.op("Reshape", summed, self.constant([1, -1, self.shape.width]))
+
     def attend(self, layer: str, wanted: str, context: str) -> str:
         return self.attend_to(layer, wanted, context)
 
@@ -123,6 +130,10 @@ class Int8Graph(CpuGraph):
         weights = self.constant(levels, np.int8), self.constant(scales, np.float32)
         bias = self.weight(f"{name}.bias")
         return self.fused("DynamicQuantizeMatMul", hidden, *weights, "", bias)
+
+    def expand(self, name: str, hidden: str) -> str:
+        # The tanh form of GELU is faster, and off by far less than one INT8 level.
+        return self.fused("FastGelu", self.linear(name, hidden))
 
     def weight(self, name: str) -> str:
         return self.op("Cast", self.constant(self.weights[name].values, np.float16), to=FLOAT)

@@ -59,7 +59,7 @@ class StandardGraph:
         """Follow `PairNetwork.forward`. `columns` is [1 + tags, pairs, tokens]."""
         words = self.embed_words(self.op("Gather", columns, self.constant(0)))
         tags = self.op("Gather", self.weight("tags.weight"), self.cut(columns, 1, None, axis=0))
-        hidden = self.op("Add", words, self.op("ReduceSum", tags, self.constant([0]), keepdims=0))
+        hidden = self.op("Add", words, self.total(tags))
         if features:
             added = self.linear("features", self.op("Cast", features, to=self.real))
             first = self.op("Add", self.cut(hidden, 0, 1), added)
@@ -80,6 +80,9 @@ class StandardGraph:
         levels = self.op("Cast", self.stored("words.levels"), to=FLOAT)
         table = self.op("Cast", self.op("Mul", levels, self.stored("words.scales")), to=self.real)
         return self.op("Gather", table, ids)
+
+    def total(self, tags: str) -> str:
+        return self.op("ReduceSum", tags, self.constant([0]), keepdims=0)
 
     def attend(self, layer: str, wanted: str, context: str) -> str:
         head_width = self.shape.width // self.shape.heads

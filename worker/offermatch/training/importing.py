@@ -74,7 +74,7 @@ def import_checkpoint(
     # One pair long enough to be cut shows that it is cut in the same place.
     long = Item(Listing(title=" ".join(map(str, range(max_length)))[:MAX_TITLE_LENGTH]))
     probes = [*pairs, (long, pairs[-1][1])]
-    expected = _checkpoint_logits(checkpoint, spec, positive, probes)
+    expected = checkpoint_logits(checkpoint, spec, positive, probes)
     encoded = TemplateEncoder(tokenizer, spec).encode(probes[-_CONVERSION_PAIRS:])
     error = np.abs(network_logits(network, encoded) - expected[-_CONVERSION_PAIRS:]).max()
     if not error <= _CONVERSION_TOLERANCE:
@@ -127,7 +127,7 @@ def _positive_label(checkpoint: Checkpoint, asked: str | None) -> int:
 
 
 @torch.inference_mode()
-def _checkpoint_logits(
+def checkpoint_logits(
     checkpoint: Checkpoint, spec: TemplateSpec, positive: int, pairs: Sequence[tuple[Item, Item]]
 ) -> NDArray[np.float32]:
     """Score raw pairs with transformers' own tokenizer and model."""
@@ -158,7 +158,7 @@ def _compare_own_scores(examples: Sequence[Example], logits: NDArray[np.float32]
     worst = max(gaps, key=gaps.__getitem__)
     if gaps[worst] > _OWN_SCORE_TOLERANCE:
         raise ModelError(
-            f"pair {worst + 1} scores {scores[worst]:.3f}, but you gave {examples[worst].own_score}. "
+            f"pair {worst + 1} scores {scores[worst]:.3f}, not your {examples[worst].own_score}. "
             "Check --template, --product-first, --max-length, --positive-label and --normalise"
         )
     return [f"PyTorch is within {gaps[worst]:.4f} of your own scores on {len(gaps)} pairs."]

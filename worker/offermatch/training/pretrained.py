@@ -1,5 +1,6 @@
 """Load a Hugging Face BERT, DistilBERT, RoBERTa or XLM-R checkpoint into a `PairNetwork`."""
 
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -156,6 +157,8 @@ def convert(checkpoint: Checkpoint, positive_label: int | None) -> Pretrained:
 def _folder_of(name_or_folder: str | Path) -> Path:
     if Path(name_or_folder).is_dir():
         return Path(name_or_folder)
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", str(name_or_folder)):
+        raise InputError(f"{name_or_folder}: no such folder, and not a Hugging Face model's name")
     wanted = ["model*.safetensors", "*.json", "*.txt", "*.model"]
     return Path(
         snapshot_download(str(name_or_folder), allow_patterns=wanted, ignore_patterns="*/*")

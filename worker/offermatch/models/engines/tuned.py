@@ -1,7 +1,6 @@
 """Where the results of `offermatch model tune` are kept."""
 
 import logging
-import os
 import platform
 from pathlib import Path
 from typing import Literal
@@ -25,12 +24,11 @@ class Tuning(Record):
 
 
 def cache_folder(settings: Settings) -> Path:
-    caches = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return settings.engine_cache or caches / "offermatch" / "engines"
+    return settings.engine_cache or settings.state_folder / "engines"
 
 
 def cores_for(settings: Settings) -> int:
-    return max(1, usable_cores() // getattr(settings, "processes", 1))
+    return max(1, usable_cores() // settings.processes)
 
 
 def tuning_path(manifest: Manifest, settings: Settings) -> Path:

@@ -7,6 +7,7 @@ from offermatch.app.matching_files import batches, candidates_of, judge, open_ma
 from offermatch.errors import InputError
 from offermatch.evaluation.cases import Case, offer_cases, pair_case
 from offermatch.evaluation.quality import Evaluation, Unit, evaluate
+from offermatch.files.columns import MissingColumnError
 from offermatch.files.options import ReadOptions
 from offermatch.files.records import read_labelled_offers, read_pairs, read_products
 from offermatch.files.report.content import Report
@@ -24,7 +25,10 @@ def evaluate_pairs(
     precision: float,
     report: Report | None = None,
 ) -> Evaluation:
-    pairs = read_pairs(path, reading, labelled=True)
+    try:
+        pairs = read_pairs(path, reading, labelled=True)
+    except MissingColumnError as error:
+        raise InputError(f"{error}. Offers with true_product_id need --catalogue") from None
     cases = []
     with Matcher(settings=settings) as matcher:
         for batch in batches(pairs):

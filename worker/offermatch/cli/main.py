@@ -1,11 +1,10 @@
-"""The `offermatch` command: finds the subcommands, and turns a user's mistake into one line."""
+"""The `offermatch` command: gathers the subcommands, and turns a user's mistake into one line."""
 
 import io
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -77,8 +76,6 @@ def build(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 
 def _register(parent: typer.Typer, name: str, module_name: str) -> None:
-    if not find_spec(f"offermatch.cli.{module_name}"):
-        return
     module = import_module(f"offermatch.cli.{module_name}")
     if hasattr(module, "app"):
         parent.add_typer(module.app, name=name)

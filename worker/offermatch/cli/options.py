@@ -85,7 +85,9 @@ def with_reading(command: Command) -> Command:
     def session(flags: dict[str, Any], others: Mapping[str, Any]) -> AbstractContextManager[Any]:
         from offermatch.cli.reading import reading_session
 
-        return reading_session(others.get("output"), **flags)
+        given = (each if isinstance(each, list) else [each] for each in others.values())
+        paths = [path for values in given for path in values if isinstance(path, Path)]
+        return reading_session(others.get("output"), paths, **flags)
 
     return _provide(command, "reading", _READING_FLAGS, session)
 

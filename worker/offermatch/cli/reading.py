@@ -1,6 +1,5 @@
 """What a command shows while it reads files: progress, and the rows that it could not use."""
 
-import codecs
 import json
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -61,6 +60,7 @@ def _bad_rows_name(path: Path) -> str:
 @contextmanager
 def reading_session(
     output: Path | None,
+    paths: list[Path],
     mappings: list[str] | None,
     encoding: str | None,
     decimal: DecimalMark | None,
@@ -68,13 +68,16 @@ def reading_session(
     sheets: list[str] | None,
     bad_rows: Path | None,
 ) -> Iterator[ReadOptions]:
-    """Bad rows go to `bad_rows`, else beside `output`, else into the working folder."""
+    """Bad rows go to `bad_rows`, else beside `output`, else into the working folder.
+
+    `paths` are the command's other files, none of which the bad rows may replace.
+    """
     try:
-        codecs.lookup(encoding or "utf-8")
+        "".encode(encoding or "utf-8")
     except LookupError:
         raise InputError(f"unknown --encoding {encoding!r}; try windows-1254 or utf-16") from None
     if bad_rows:
-        check_output(bad_rows)
+        check_output(bad_rows, inputs=paths)
     beside_output = output.parent / _bad_rows_name(output) if output and output.name else None
     refusal = None
     with ExitStack() as cleanup, FileProgress() as progress:

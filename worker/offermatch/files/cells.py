@@ -1,7 +1,6 @@
 """Turns a cell into a field's value. Each parser raises ValueError with what is wrong."""
 
 import re
-from decimal import Decimal
 from typing import Any
 
 from pydantic_core import from_json
@@ -20,7 +19,7 @@ _KEPT_AS_TEXT = re.compile(r"=\"([^\"]*)\"|'(\d+)")  # ="007" and '007 keep the 
 _DEFUSED = re.compile(r"(^|[;\t\r\n])'(?=[-=+@])")  # see output.defuse
 _LIST_SEPARATOR = re.compile(r"\s*[,;|\n]\s*")
 _ATTRIBUTE_SEPARATOR = re.compile(r"[;|\n]")
-_LARGEST_EXACT_FLOAT = 2**53
+_FIRST_ROUNDED = 1e15  # a spreadsheet keeps 15 digits
 
 
 class UnusableValue(ValueError):
@@ -45,8 +44,8 @@ def clean(value: Any, literal: bool) -> Any:
 def parse_text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    if isinstance(value, float | Decimal) and abs(value) < _LARGEST_EXACT_FLOAT:
-        return str(int(value) if value == int(value) else value)
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     if isinstance(value, list | dict | bytes):
         raise ValueError("is not text")
     return str(value)
@@ -54,7 +53,7 @@ def parse_text(value: Any) -> str:
 
 def parse_id(value: Any) -> str:
     text = parse_text(value)
-    if _SCIENTIFIC.fullmatch(text):
+    if _SCIENTIFIC.fullmatch(text) or (isinstance(value, float) and value >= _FIRST_ROUNDED):
         raise ValueError("lost its digits in a spreadsheet; export the column as text")
     return text
 

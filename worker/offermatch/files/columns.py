@@ -16,6 +16,10 @@ _REPEAT = re.compile(r" \(repeat \d+\)$")
 _LISTED = 40
 
 
+class MissingColumnError(InputError):
+    """A file lacks a field that its kind needs."""
+
+
 def _key(name: str) -> str:
     """Equal for `offer_id`, `Offer ID` and `OFFER_İD`."""
     return "".join(filter(str.isalnum, name.casefold().replace("ı", "i")))
@@ -79,7 +83,7 @@ class ColumnMap:
         missing = [f for f in layout.required if not self._candidates(layout, f, columns)]
         if missing:
             flags = " ".join(f"--map {field}=COLUMN" for field in missing)
-            raise InputError(
+            raise MissingColumnError(
                 f"{path} has no column for {' or '.join(missing)}; name it with {flags}. "
                 f"Columns found: {_listed(columns)}"
             )

@@ -37,7 +37,7 @@ def check_output(
         raise InputError(f"{path}: the folder {path.parent} does not exist")
     if path.is_dir():
         raise InputError(f"{path} is a folder")
-    if path.exists() and any(each and each.exists() and path.samefile(each) for each in inputs):
+    if any(each and each.resolve() == path.resolve() for each in inputs):
         raise InputError(f"{path} is also an input; choose another name for the output")
 
 

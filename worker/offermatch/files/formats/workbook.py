@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks. The sheet to read is the one that has the expected header."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
@@ -37,7 +38,11 @@ def open_workbook(path: Path, wanted: Sequence[str], is_header: IsHeader) -> Ite
     """Where no row is the header, the likeliest one names the columns, for the error message."""
     try:
         with path.open("rb") as raw, CalamineWorkbook.from_filelike(raw) as book:
-            sheets = [book.get_sheet_by_name(name) for name in _sheet_names(book, wanted)]
+            merges = path.suffix.lower() != ".ods"  # the library has none for that format
+            sheets = [
+                book.get_sheet_by_name(name, load_merged_cells=merges)
+                for name in _sheet_names(book, wanted)
+            ]
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     early = [
@@ -52,7 +57,9 @@ def open_workbook(path: Path, wanted: Sequence[str], is_header: IsHeader) -> Ite
     if len(names) > 1:
         raise InputError(f"{path}: the sheets {names} all fit; choose one with --sheet NAME")
     header = headers[0] if headers else max(early, key=lambda row: filled(row.cells))
-    body = islice(_numbered(header.sheet), header.number, None)
+    body: Iterator[tuple[int, list[Any]]] = islice(_numbered(header.sheet), header.number, None)
+    if merges:
+        body = _unmerged(body, header.sheet)
     last = header.sheet.total_height + 1
     yield Table(name_columns(header.cells), rows_under(header.cells, body), lambda n: n / last)
 
@@ -68,12 +75,33 @@ def _sheet_names(book: CalamineWorkbook, wanted: Sequence[str]) -> list[str]:
 
 def _numbered(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
     if sheet.height:
-        for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+        for number, cells in enumerate(rows, 1):
             yield number, [_value(cell) for cell in cells]
+
+
+def _unmerged(
+    rows: Iterator[tuple[int, list[Any]]], sheet: CalamineSheet
+) -> Iterator[tuple[int, list[Any]]]:
+    """A cell that is merged down over several rows, such as a brand, belongs to each of them."""
+    _, first_column = sheet.start or (0, 0)
+    starting = defaultdict(list)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        starting[top + 1].append((left - first_column, bottom + 1))
+    carried: list[tuple[int, int, Any]] = []
+    for number, cells in rows:
+        carried = [each for each in carried if each[1] >= number]
+        for column, _, value in carried:
+            cells[column] = value
+        carried += [
+            (c, end, cells[c]) for c, end in starting.pop(number, ()) if 0 <= c < len(cells)
+        ]
+        yield number, cells
 
 
 def _value(cell: Any) -> Any:
     if isinstance(cell, CellError):
         return cell.value
-    # A sheet keeps every number as a float, ids and barcodes too.
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+    # A sheet keeps every number as a float, ids and barcodes too. It holds 15 digits; a longer
+    # one stays a float, which shows that it was rounded.
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and cell < 1e15 else cell

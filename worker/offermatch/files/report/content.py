@@ -33,6 +33,10 @@ class Report:
         self._products: list[bytes] = []
         self._product_places: dict[bytes, int] = {}
 
+    @property
+    def rows_kept(self) -> int:
+        return len(self._queue)
+
     def add_offer(self, offer: Offer, judgement: Judgement, candidates: Iterable[Product]) -> None:
         """`candidates` is consumed only for an offer that joins the queue."""
         self.model = judgement.model

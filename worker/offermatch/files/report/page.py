@@ -11,7 +11,7 @@ from pathlib import Path
 from offermatch.evaluation import tables
 from offermatch.files.output import check_output, replacing
 from offermatch.files.report import charts
-from offermatch.files.report.content import MAX_QUEUE, Report
+from offermatch.files.report.content import Report
 from offermatch.records import Outcome
 
 _CATEGORIES_SHOWN = 30
@@ -58,7 +58,6 @@ def _render(report: Report) -> Iterator[str]:
         categories=evaluation and tables.category_rows(evaluation, _CATEGORIES_SHOWN),
         width=charts.WIDTH,
         height=charts.HEIGHT,
-        max_queue=MAX_QUEUE,
         data=data.decode(),
         data_digest=hashlib.sha256(data).hexdigest()[:16],
         style=style,

@@ -70,7 +70,7 @@ function comparisonLines(offer, candidates) {
       marked(piecesOf(offer)[name] ?? [], candidates[0] && wordsOf(candidates[0]), "lacking"),
       ...candidates.map((side) => marked(piecesOf(side)[name] ?? [], offerWords, "extra")),
     ]);
-    if (name !== "title") continue;
+    if (name !== "title" || candidates.length < 2) continue;
     lines.set("lacks", [[], ...candidates.map((side) => {
       const known = wordsOf(side);
       return marked(offer.pieces.title.filter(([, words]) => isUnknown(words, known)), known, "lacking");

@@ -6,7 +6,7 @@ BIN = $(VENV)/bin
 INSTALL ?= $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
 DATA_FOLDER = "$(or $(DATA),$(error Name the data folder: make $@ DATA=path/to/data))"
 
-.PHONY: help demo test lint format kafka model quality bench-peers pins
+.PHONY: help demo test lint format kafka model quality bench-peers gpu picture pins
 .PRECIOUS: $(VENV)/.has-%
 
 help:
@@ -39,6 +39,12 @@ quality: $(VENV)/.has-core ## print the quality tables for DATA
 
 bench-peers: $(VENV)/.has-train $(VENV)/.has-bench ## compare speed with five model servers on DATA
 	@$(BIN)/python -m benchmarks.peers --data $(DATA_FOLDER) $(ARGS)
+
+gpu: $(VENV)/.has-gpu $(VENV)/.has-train $(VENV)/.has-test ## test and time the engines on a GPU
+	@$(BIN)/python -m benchmarks.gpu $(ARGS)
+
+picture: $(VENV)/.has-core ## redraw docs/images/demo.svg from a run of the demo
+	$(BIN)/python docs/images/draw_demo.py
 
 pins: ## bring constraints.txt in line with pyproject.toml; ARGS=--upgrade renews it; needs uv
 	uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-annotate \

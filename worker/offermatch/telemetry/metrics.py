@@ -28,7 +28,7 @@ EFFECTS = Counter(
     "offermatch.effects",
     "Input records by what they came to.",
     ("effect",),
-    known=("decision", "withdrawal", "dead_letter", "stale"),
+    known=("decision", "withdrawal", "dead_letter", "stale", "kept"),
 )
 DECISIONS = Counter(
     "offermatch.decisions", "Decisions committed.", ("outcome",), known=map(str, Outcome)

@@ -1,0 +1,9 @@
+# Needs the Prometheus Operator. The job takes the Service's name, which the alerts expect.
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  name: offermatch
+spec:
+  selector:
+    matchLabels: { app: offermatch }
+  endpoints: [{ port: http, interval: 15s }]

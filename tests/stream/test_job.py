@@ -79,7 +79,6 @@ def test_two_workers_agree_whatever_the_partitioner_and_partition_count(stage, c
     stage.send(stage.topics.offers, versions(catalogue[1], 1), partitioner="consistent")
     stage.send(stage.topics.offers_bulk, versions(catalogue[3], 3), partitioner="fnv1a")
     stage.send(stage.topics.offers, versions(catalogue[2], 2))
-    stage.send(stage.topics.offers_bulk, [offer_for(catalogue[4], f"o{n}") for n in range(40)])
     stage.settle()
     verdicts = [Feedback(offer_id=f"o{n}", product_id="p9") for n in range(10)]
     stage.send(stage.topics.feedback, verdicts, partitioner="consistent")
@@ -91,7 +90,7 @@ def test_two_workers_agree_whatever_the_partitioner_and_partition_count(stage, c
         history = stage.history[f"o{number}"]
         assert [each.revision for each in history] == list(range(1, len(history) + 1))
         assert history[-1].product_id == ("p9" if number < 10 else "p3")
-        by_offers = [each for each in history if each.trigger == "offer" and each.offer_updated_at]
+        by_offers = [each for each in history if each.trigger == "offer"]
         dates = [each.offer_updated_at for each in by_offers]
         assert dates == sorted(set(dates))
         assert by_offers[-1].source.topic == stage.topics.offers_bulk

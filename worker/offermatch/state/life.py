@@ -30,7 +30,7 @@ def admit(facts: Facts, event: Event) -> Facts | None:
         verdict = _bound(facts.verdict, event.offer)
         return Facts(pack_offer(event.offer), event.version, verdict, facts.verdict_version)
     if isinstance(event, OfferWithdrawn):
-        version = _withdrawal_version(event.version, facts.version)
+        version = _withdrawal_version(event.version, facts)
         return replace(facts, packed_offer=None, version=version) if version else None
     if isinstance(event, VerdictGiven):
         if facts.verdict_version and not event.version.is_after(facts.verdict_version):
@@ -92,18 +92,27 @@ def _replaces(new: Version, facts: Facts) -> bool:
     held = facts.version
     if held is None:
         return True
-    if new.realtime != held.realtime:
-        # The timestamp of an undated bulk offer tells when a feed was loaded, not how fresh it
-        # is. So it loses to the real-time lane, whichever of the two arrives first.
-        if not new.realtime and new.dated_at is None:
-            return False
-        if not held.realtime and held.dated_at is None and facts.packed_offer is not None:
-            return True
-    return new.is_after(held)
+    if held.realtime and _is_undated_bulk(new):
+        return False
+    return _outranks(new, held, facts)
 
 
-def _withdrawal_version(new: Version, held: Version | None) -> Version | None:
-    if held is None or new.is_after(held):
+def _outranks(new: Version, held: Version, facts: Facts) -> bool:
+    holds_undated_bulk = facts.packed_offer is not None and _is_undated_bulk(held)
+    return (new.realtime and holds_undated_bulk) or new.is_after(held)
+
+
+def _is_undated_bulk(version: Version) -> bool:
+    """Such an offer's timestamp tells when a feed was loaded, not how fresh it is.
+
+    So it loses to the real-time lane, whichever of the two arrives first.
+    """
+    return not version.realtime and version.dated_at is None
+
+
+def _withdrawal_version(new: Version, facts: Facts) -> Version | None:
+    held = facts.version
+    if held is None or _outranks(new, held, facts):
         return new
     # A tombstone has no date of its own. One that follows an offer dated ahead of the clock still
     # withdraws it, and keeps the later date.

@@ -1,0 +1,1 @@
+"""offermatch against five model servers. docs/benchmarks.md gives the method."""

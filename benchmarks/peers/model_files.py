@@ -1,0 +1,51 @@
+"""The three ONNX files that are compared, made once and kept under `.cache/`."""
+
+import hashlib
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.harness.processes import CACHE, OFFERMATCH, ROOT, run
+from benchmarks.harness.report import say
+from benchmarks.peers.servers.scoring import MAX_TOKENS
+from offermatch.models.manifest import INT8_GRAPH
+
+CHECKPOINT = "cross-encoder/ms-marco-MiniLM-L6-v2"
+BERT_BASE = "google-bert/bert-base-uncased"
+STOCK, OPTIMISED, BASE = "stock", "optimised", "bert_base"
+
+
+def prepare() -> dict[str, Path]:
+    return {STOCK: _stock(STOCK, CHECKPOINT), OPTIMISED: _imported(), BASE: _stock(BASE, BERT_BASE)}
+
+
+def _stock(name: str, checkpoint: str) -> Path:
+    def export(folder: Path) -> None:
+        folder.mkdir()
+        run([sys.executable, "-m", "benchmarks.peers.stock", checkpoint, folder / "model.onnx"])
+
+    return _cached(name, [Path(__file__).with_name("stock.py")], export) / "model.onnx"
+
+
+def _imported() -> Path:
+    def bring(folder: Path) -> None:
+        run([*OFFERMATCH, "model", "import", CHECKPOINT, "-o", folder, "--max-length", MAX_TOKENS])
+
+    sources = sorted((ROOT / "worker/offermatch/training").glob("export*.py"))
+    return _cached(OPTIMISED, sources, bring) / INT8_GRAPH
+
+
+def _cached(name: str, sources: list[Path], make: Callable[[Path], None]) -> Path:
+    """Return the folder that `make` fills, again only if the code in `sources` has changed."""
+    folder = CACHE / "peers" / "models" / name
+    stamp = folder.with_suffix(".sha256")
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in sources)).hexdigest()
+    if not stamp.exists() or stamp.read_text() != digest:
+        say(f"making the {name} model")
+        stamp.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        make(folder)
+        stamp.write_text(digest)
+    return folder

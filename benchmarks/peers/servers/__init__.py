@@ -1,0 +1,1 @@
+"""One module a peer. Each runs in its own environment, where offermatch is not installed."""

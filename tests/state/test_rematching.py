@@ -112,8 +112,7 @@ def test_deleting_one_popular_product_is_no_mass_change(home, listed):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_any_order_of_events_ends_where_a_fresh_matcher_does(home, seed):
-    home.matcher.settings = home.matcher.settings.model_copy(update={"mass_change_share": 1})
-    home.restart()
+    home.releases_pauses = True
     everything = products(260, seed)
     offers = [offer_for(each) for each in everything[60:]]
     left_products, left_offers = shuffled_life(home, random.Random(seed), everything[:220], offers)

@@ -6,14 +6,15 @@ from offermatch.records import MatchDecision
 from offermatch.state.book import OfferBook
 from offermatch.state.events import OfferSent, OfferWithdrawn, VerdictGiven, Version, milliseconds
 from offermatch.state.rematcher import Rematcher
-from offermatch.state.stored import Ledger
+from offermatch.state.stored import Ledger, Rematching
 
 
 class Home:
     topic_id = "products"
 
-    def __init__(self, matcher, store):
+    def __init__(self, matcher, store, releases_pauses=False):
         self.matcher, self.store = matcher, store
+        self.releases_pauses, self.pauses = releases_pauses, 0
         self.published = []
         self.truth = {}
         self._log = []
@@ -67,7 +68,12 @@ class Home:
     def rematch(self):
         """Work off the changes so far, without waiting for them to settle. Returns the events."""
         events = []
-        while not self.rematcher.paused:
+        while True:
+            if self.rematcher.paused:
+                if not self.releases_pauses:
+                    break
+                self.pauses += 1
+                self.ledger.rematching = Rematching.RELEASED
             batch = self.rematcher.take(64)
             events += batch
             self.rematcher.observe(self.apply(batch))

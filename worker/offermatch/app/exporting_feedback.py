@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from offermatch.files.output import row_writer
+from offermatch.files.output import is_flat, row_writer
 from offermatch.records import Listing
 from offermatch.settings import Settings
 from offermatch.stream.labelled_pairs import labelled_pairs
@@ -27,6 +27,9 @@ def export_feedback(settings: Settings, output: Path) -> int:
                 column: getattr(getattr(pair, side), field)
                 for (side, field), column in _COLUMNS.items()
             }
+            for column in ("offer_price", "product_price") if is_flat(output) else ():
+                # With three decimals, 1.299 could be read as a thousand and more.
+                row[column] = None if row[column] is None else f"{row[column]:.4f}"
             write(row | {"label": int(pair.label)})
             count += 1
     return count

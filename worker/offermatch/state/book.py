@@ -114,7 +114,7 @@ class OfferBook:
         keys = reusable.keys if same else tuple(offer_keys(Item(offer), catalogue))
         # A rival counts too: its deletion can turn a REVIEW into a MATCH.
         linked = [candidate.product_id for candidate in judgement.candidates]
-        linked += filter(None, (offer.current_product_id, verdict and verdict.product_id))
+        linked += filter(None, (offer.current_product_id, verdict.product_id if verdict else None))
         if judgement.product_id is None:
             matched = None
         elif same and judgement.product_id == before.standing.product_id:

@@ -48,5 +48,6 @@ class Lookout:
             tenure.end()
             return
         ends, committed = self._probe.end_offsets(inputs), tenure.committed
-        lag = {(each[0], str(each[1])): max(0, ends[each] - committed[each]) for each in inputs}
-        metrics.LAG.replace(lag)
+        metrics.LAG.replace(
+            {(each[0], str(each[1])): max(0, ends[each] - committed[each]) for each in inputs}
+        )

@@ -33,6 +33,10 @@ def check_layout(settings: Settings, probe: Probe) -> Layout:
                 f"{counts[topics.state]}: the internal topics must have the same number"
             )
     admin = AdminClient(admin_config(settings))
+    described = admin.list_topics(topics.state, REQUEST_TIMEOUT_S)
+    if described.controller_id not in described.brokers:
+        log.warning("Cannot check that %s is compacted: there is no controller.", topics.state)
+        return Layout(counts[topics.state], "")
     _require_lasting(admin, topics.state)
     return Layout(counts[topics.state], _topic_id(admin, topics.state))
 

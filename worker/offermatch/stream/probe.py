@@ -47,7 +47,7 @@ def offsets_of(answers: Iterable[TopicPartition]) -> dict[Partition, int]:
 def raise_if_denied(error: KafkaError) -> None:
     """Waiting mends an outage, but not a missing right."""
     if error.name().endswith("AUTHORIZATION_FAILED"):
-        raise OffermatchError(f"{error.str()}: docs/failures.md lists the ACLs that a worker needs")
+        raise OffermatchError(f"{error.str()}: docs/security.md lists the ACLs that a worker needs")
 
 
 def reader(settings: Settings, **own: Any) -> Consumer:

@@ -99,7 +99,7 @@ class Worker:
         while not (self._judge.caught_up.wait(_TURN_S) or self._stopping.is_set()):
             self._background.check()
             self._health.beat()
-        self._health.not_ready("joining the consumer group")
+        self._health.not_ready("joining the group and restoring state")
         self._membership.join()
         return layout
 

@@ -55,6 +55,8 @@ def send(settings: KafkaSettings, messages: Iterable[Outgoing]) -> int:
         "delivery.timeout.ms": int(4_000 * settings.broker_timeout_s),
         "queue.buffering.max.kbytes": 32 << 10,
         "linger.ms": 20,
+        # A new broker's first answer is a warning that only means "wait".
+        "log_level": 3,
     }
     producer = Producer(producer_config(settings, on_delivery=report, **tuning))
     count = 0

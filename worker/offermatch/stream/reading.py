@@ -79,6 +79,8 @@ def _messages(consumer: Consumer, topic: str, silence: float | None) -> Iterator
     while True:
         message = consumer.poll(0.1)
         error = None if message is None else message.error()
+        if error and error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
+            continue  # The client looks for its group's coordinator, though it commits nothing.
         if error and error.code() != KafkaError._PARTITION_EOF:
             raise OutageError(f"cannot read {topic}: {error.str()}")
         if message is not None:

@@ -39,7 +39,7 @@ class FieldMap:
         self._paths = {target: _parse(text) for target, text in given.items()}
 
     def apply(self, foreign: Mapping[str, Any]) -> dict[str, Any]:
-        """Our fields, less those without a value. Nothing is validated."""
+        """Our fields, as far as the record has them. Nothing is validated."""
         own = {name: foreign[name] for name in self._fields if name in foreign}
         attributes = {}
         for target, paths in self._paths.items():
@@ -52,8 +52,7 @@ class FieldMap:
         for name in _LISTS:
             if name in fields and not isinstance(fields[name], list):
                 fields[name] = [fields[name]]
-        if attributes or "attributes" in fields:
-            fields["attributes"] = _attributes(fields.get("attributes", {}), attributes)
+        fields["attributes"] = _attributes(fields.get("attributes", {}), attributes) or None
         if self._candidates and isinstance(fields.get("candidates"), list):
             fields["candidates"] = [
                 self._candidates.apply(each) if isinstance(each, dict) else each

@@ -1,0 +1,176 @@
+"""Whatever the bytes, decoding gives a record or BadRecordError, soon and in little memory."""
+
+import json
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from tests.support import avro
+from tests.wire import upstream
+
+from offermatch import records
+from offermatch.errors import BadRecordError
+from offermatch.records import Offer
+from offermatch.settings import Settings
+from offermatch.wire.codec import Codec
+
+codec = Codec(Settings())
+GOOD = codec.encode(Offer.model_validate_json(avro.example("offer")), "any")
+
+
+def offer(**fields):
+    return avro.write("offer", {"offer_id": "o1", "title": "Çay"} | fields)
+
+
+def long(number):
+    return avro.body("long", number)
+
+
+CASES = {
+    "empty": (b"k", b"", "not_avro"),
+    "json": (b"k", b'{"offer_id": "o1"}', "not_avro"),
+    "unknown fingerprint": (b"k", b"\xc3\x01" + bytes(9), "unknown_schema"),
+    "schema id with no registry": (b"k", b"\x00\x00\x00\x00\x07\x02", "unknown_schema"),
+    "cut short": (b"k", GOOD[:-3], "bad_avro"),
+    "not utf-8": (b"k", offer().replace("Ç".encode(), b"\xff\xff"), "bad_avro"),
+    "year past 9999": (b"k", offer(updated_at=2**60), "bad_avro"),
+    "trailing junk": (b"k", GOOD + b"\x00", "trailing_bytes"),
+    "a product": (
+        b"k",
+        avro.write("product", {"product_id": "p", "title": "t"}),
+        "wrong_record_type",
+    ),
+    "blank title": (b"k", offer(title=" "), "invalid_record"),
+    "empty id": (b"k", offer(offer_id=""), "invalid_record"),
+    "price nan": (b"k", offer(price=float("nan")), "invalid_record"),
+    "long title": (b"k", offer(title="a" * (records.MAX_TITLE_LENGTH + 1)), "too_large"),
+    "many attributes": (
+        b"k",
+        offer(attributes=dict.fromkeys(map(str, range(1001)), "")),
+        "too_large",
+    ),
+    "many candidates": (
+        b"k",
+        offer(candidates=[{"product_id": "p", "title": "t"}] * 1001),
+        "too_large",
+    ),
+    "large record": (b"k", offer(description="a" * (2 << 20)), "too_large"),
+    "tombstone with no key": (None, None, "bad_key"),
+    "tombstone with a binary key": ((7).to_bytes(8), None, "bad_key"),
+    "tombstone with a latin-5 key": ("şişe".encode("iso-8859-9"), None, "bad_key"),
+    "tombstone with a long key": (b"k" * 513, None, "bad_key"),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_each_fault_has_its_cause(case):
+    key, value, cause = CASES[case]
+    with pytest.raises(BadRecordError) as refusal:
+        codec.decode_offer(key, value)
+    assert refusal.value.cause == cause
+    assert len(str(refusal.value)) < 300
+
+
+def test_a_record_at_every_limit_is_taken():
+    value = offer(
+        title="ş" * records.MAX_TITLE_LENGTH,
+        description="ş" * records.MAX_DESCRIPTION_LENGTH,
+        attributes=dict.fromkeys(map(str, range(1000)), "value"),
+        candidates=[{"product_id": "p", "title": "t" * 200}] * 1000,
+    )
+    assert len(codec.decode_offer(None, value)[1].candidates) == 1000
+
+
+def holder(field_type, name="Holder"):
+    return {"type": "record", "name": name, "fields": [{"name": "field", "type": field_type}]}
+
+
+def doubling(levels):
+    """No bytes at all stand for 2**levels values."""
+    schema = {"type": "record", "name": "L0", "fields": []}
+    for level in range(1, levels):
+        fields = [{"name": "a", "type": schema}, {"name": "b", "type": schema["name"]}]
+        schema = {"type": "record", "name": f"L{level}", "fields": fields}
+    return schema
+
+
+DECIMAL = {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}
+OWN_START = offer()[:-12]
+FORGED_OWN = [
+    (offer()[:10] + long(2**40) + b"a", "bad_avro"),
+    (offer()[:10] + long(-5) + b"a", "bad_avro"),
+    (offer()[:10] + b"\xff" * 2_000_000, "bad_avro"),
+    (OWN_START + bytes(7) + b"\x02" + long(2**60), "bad_avro"),
+    (OWN_START + bytes(11) + b"\x02" + long(2**60), "bad_avro"),
+    (OWN_START + bytes(11) + b"\x02" + long(200_000) + bytes(10 * 200_000 + 1), "too_large"),
+]
+FORGED_FOREIGN = [
+    (holder({"type": "array", "items": "null"}), long(2**60) + b"\x00", "too_large"),
+    (holder(["null", "Holder"]), b"\x02" * 1_000_000 + b"\x00", "too_large"),
+    (holder(DECIMAL), long(2_000_000) + b"\x7f" * 2_000_000, "too_large"),
+    (doubling(40), b"", "too_large"),
+    (holder("string"), long(2**40), "bad_avro"),
+    (holder(["null", "long"]), long(-1) + long(1), "bad_avro"),
+]
+
+# Limits of the whole process: one forged record would pass either, were it believed.
+UNDER_A_CAP = """
+import pathlib, resource, sys
+from offermatch.errors import BadRecordError
+from offermatch.settings import Settings
+from offermatch.wire.codec import Codec
+
+folder = pathlib.Path(sys.argv[1])
+codec = Codec(Settings(schema_folder=folder))
+resource.setrlimit(resource.RLIMIT_DATA, (300 << 20,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (15, 15))
+for path in sorted(folder.glob("*.bin")):
+    try:
+        codec.decode_offer(b"k", path.read_bytes())
+    except BadRecordError as error:
+        print("out of memory" if "MemoryError" in str(error) else error.cause)
+"""
+
+
+def test_forged_sizes_are_refused_under_a_memory_and_cpu_cap(tmp_path):
+    cases = list(FORGED_OWN)
+    for number, (schema, body, cause) in enumerate(FORGED_FOREIGN):
+        (tmp_path / f"{number}.avsc").write_text(json.dumps(schema))
+        cases.append((avro.header(schema) + body, cause))
+    for number, (value, _) in enumerate(cases):
+        (tmp_path / f"{number:02}.bin").write_bytes(value)
+    causes = subprocess.check_output([sys.executable, "-c", UNDER_A_CAP, tmp_path], text=True)
+    assert causes.splitlines() == [cause for _, cause in cases]
+
+
+def mutate(value, chance):
+    data = bytearray(value)
+    for _ in range(chance.randint(1, 3)):
+        at = chance.randrange(8, len(data) + 1)
+        piece = chance.choice([b"", chance.randbytes(1), long(chance.randint(-4, 4)), long(2**62)])
+        data[at : at + chance.choice([0, 1, 1, 1, 8])] = piece
+    return bytes(data)
+
+
+def test_fuzzing_raises_nothing_but_bad_record_errors(tmp_path):
+    fuzzed = Codec(upstream.settings_in(tmp_path, key_formats={"offer": "avro"}))
+    key = upstream.write(upstream.KEY, {"shop": "s", "id": 7})
+    seeds = [GOOD, upstream.write(upstream.LISTING, upstream.listing())]
+    seeds.append(upstream.write(upstream.LISTING, upstream.listing(op="DELETE")))
+    chance, results = random.Random(1), Counter()
+    for _ in range(10_000):
+        value = chance.choice([*seeds, None])
+        value = value and mutate(value, chance)
+        try:
+            _, record = fuzzed.decode_offer(mutate(key, chance), value)
+            if record:
+                assert fuzzed.decode_offer(None, fuzzed.encode(record, "any"))[0] == record.offer_id
+            elif value:
+                fuzzed.withdrawn_at(value)
+            results["taken"] += 1
+        except BadRecordError as error:
+            results[error.cause] += 1
+    # The mutations reach past the framing, into every later check.
+    assert results.keys() >= {"taken", "bad_avro", "trailing_bytes", "bad_key", "too_large"}

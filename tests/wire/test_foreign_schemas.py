@@ -1,0 +1,131 @@
+"""Other teams' records, read through the field mapping."""
+
+from uuid import UUID
+
+import pytest
+from tests.wire.upstream import (
+    CHANGED,
+    KEY,
+    LISTING,
+    OFFER,
+    OFFER_FIELDS,
+    array,
+    listing,
+    record,
+    settings_in,
+    write,
+)
+
+from offermatch.errors import BadRecordError, SettingsError
+from offermatch.records import Feedback, Offer, Product
+from offermatch.settings import Settings
+from offermatch.wire.codec import Codec
+
+
+@pytest.fixture
+def codec_for(tmp_path):
+    return lambda *schemas, **overrides: Codec(settings_in(tmp_path, *schemas, **overrides))
+
+
+def test_names_paths_decimals_and_numeric_ids(codec_for):
+    assert codec_for().decode_offer(None, write(LISTING, listing())) == ("8841", OFFER)
+
+
+def test_nulls_and_empty_lists_on_a_path_leave_the_field_unset(codec_for):
+    sparse = listing(item={"name": "Çay"}, cost=None, barcodes=[], specs=[])
+    _, offer = codec_for().decode_offer(None, write(LISTING, sparse))
+    assert (offer.price, offer.gtin, offer.attributes) == (None, None, None)
+
+
+def test_schema_versions_and_our_own_records_mix_on_one_topic(codec_for):
+    old = record("Listing", id="int", headline="string", price="float")
+    codec = codec_for(old, offer_fields=OFFER_FIELDS | {"title": "item.name|headline"})
+    values = [write(old, {"id": 1, "headline": "Çay", "price": 2.5}), write(LISTING, listing())]
+    values.append(codec.encode(OFFER, "any"))
+    assert [codec.decode_offer(None, value)[1] for value in values] == [
+        Offer(offer_id="1", title="Çay", price=2.5),
+        OFFER,
+        OFFER,
+    ]
+
+
+def test_a_deletion_by_field_needs_no_title_and_keeps_its_date(codec_for):
+    codec, value = codec_for(), write(LISTING, listing(op="DELETE", item=None))
+    assert codec.decode_offer(None, value) == ("8841", None)
+    assert codec.withdrawn_at(value) == CHANGED
+
+
+@pytest.mark.parametrize(
+    ("flag", "is_deleted"),
+    [(True, True), ("true", True), (1_700_000_000, True)]
+    + [(flag, False) for flag in (False, "false", "N", 0, None)],
+)
+def test_a_deletion_flag_of_any_type(codec_for, flag, is_deleted):
+    row = record(
+        "Row", product_id="string", title="string", gone=["null", "boolean", "string", "long"]
+    )
+    codec = codec_for(row, product_fields={"deleted": "gone"})
+    _, product = codec.decode_product(
+        None, write(row, {"product_id": "p", "title": "t", "gone": flag})
+    )
+    assert (product is None) == is_deleted
+
+
+@pytest.mark.parametrize(
+    ("key_format", "key"),
+    [
+        ("integer", (8841).to_bytes(8)),
+        ("integer", (8841).to_bytes(4)),
+        ("avro", write(KEY, {"shop": "s", "id": 8841})),
+        ("avro", write("long", 8841)),
+    ],
+)
+def test_keys_name_tombstones_and_values_that_have_no_id(codec_for, key_format, key):
+    anonymous = record("Anonymous", title="string")
+    codec = codec_for("long", anonymous, key_formats={"offer": key_format})
+    assert codec.decode_offer(key, None) == ("8841", None)
+    assert codec.decode_offer(key, write(anonymous, {"title": "Çay"}))[1].offer_id == "8841"
+
+
+def test_products_verdicts_and_candidates_are_mapped_too(codec_for):
+    uuid, sku = {"type": "string", "logicalType": "uuid"}, UUID(int=5)
+    article = record("Article", sku=uuid, label="string", eans=array(record("Ean", code="long")))
+    review = record("Review", listing="long", wrong="string")
+    asked = record("Asked", offer_id="string", title="string", options=array(article))
+    codec = codec_for(
+        *(article, review, asked),
+        product_fields={"product_id": "sku", "title": "label", "gtins": "eans.code"},
+        feedback_fields={"offer_id": "listing", "rejected_product_ids": "wrong"},
+        offer_fields={"candidates": "options"},
+    )
+    datum = {"sku": sku, "label": "Çay", "eans": [{"code": 4006381333931}]}
+    product = Product(product_id=str(sku), title="Çay", gtins=["4006381333931"])
+    assert codec.decode_product(None, write(article, datum)) == (str(sku), product)
+    _, verdict = codec.decode_feedback(None, write(review, {"listing": 7, "wrong": "p1"}))
+    assert verdict == Feedback(offer_id="7", rejected_product_ids=["p1"])
+    value = write(asked, {"offer_id": "o", "title": "Çay", "options": [datum]})
+    assert codec.decode_offer(None, value)[1].candidates == [product]
+
+
+def test_a_field_of_our_name_and_another_meaning_can_be_ignored(codec_for):
+    tree = record("Tree", name="string", parent=["null", "shop.Tree"])
+    row = record("Row", offer_id="string", title="string", category=tree)
+    category = {"name": "Çay", "parent": {"name": "İçecek"}}
+    value = write(row, {"offer_id": "o", "title": "t", "category": category})
+    with pytest.raises(BadRecordError, match="category"):
+        codec_for(row).decode_offer(None, value)
+    for path, expected in {"": None, "category.parent.name": "İçecek"}.items():
+        _, offer = codec_for(row, offer_fields={"category": path}).decode_offer(None, value)
+        assert offer.category == expected
+
+
+def test_a_mistyped_path_is_reported_once(codec_for, caplog):
+    codec = codec_for(offer_fields=OFFER_FIELDS | {"price": "cost.amout"})
+    for _ in range(2):
+        codec.decode_offer(None, write(LISTING, listing()))
+    assert caplog.messages == ["0.avsc lacks the paths given for: price"]
+
+
+def test_a_mistyped_field_is_refused_at_the_start():
+    with pytest.raises(SettingsError, match="did you mean title"):
+        Codec(Settings(offer_fields={"titel": "name"}))

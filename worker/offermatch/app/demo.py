@@ -109,7 +109,7 @@ def _embedded_cluster(asked: Settings) -> Iterator[Settings]:
             snapshots=False,
             http_port=0,
             # It answers a fetch only when the wait is over, even if records came meanwhile.
-            consumer_options={"fetch.wait.max.ms": 10},  # type: ignore[dict-item]
+            consumer_options={"fetch.wait.max.ms": 10},
         )
         # It has no call to create a topic, but makes any that it is asked about.
         for name in Topics(settings).names.values():

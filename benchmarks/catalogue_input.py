@@ -70,7 +70,8 @@ class Workload:
 def exhaustive_ranks(catalogue: Catalogue, offers: Sequence[tuple[Offer, str]]) -> list[int]:
     """Each true product's place, from 0, when the offer is compared with every product."""
     catalogue.compact()
-    store = Store(catalogue.contents())
+    store = Store()
+    store.restore(catalogue.contents())
     marked, starts = store.segments[0].features
     weights = store.rarity.weights[marked // 2].astype(np.float32)
 
@@ -80,9 +81,7 @@ def exhaustive_ranks(catalogue: Catalogue, offers: Sequence[tuple[Offer, str]]) 
     required, optional = by_feature(weights * (1 - marked % 2)), by_feature(weights * (marked % 2))
     optional.eliminate_zeros()
     totals = required.sum(axis=0)
-    ids = np.array(
-        [Product.model_validate_json(r).product_id for r in store.records(range(store.size))]
-    )
+    ids = np.array([store.items(np.array([row]))[0].product_id for row in range(store.size)])
     ranks = []
     for offer, true in offers:
         features = list(offer_features(Item(offer)))

@@ -13,10 +13,11 @@ import re
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing, suppress
+from http.client import HTTPConnection
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
-from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 from tests.support.kafka import free_port
@@ -47,14 +48,24 @@ def peak_memory_mb(pid: int | str = "self") -> float:
     return int(re.findall(r"VmHWM:\s*(\d+)", status)[0]) / 1024
 
 
+def is_ready(port: int) -> bool:
+    with suppress(OSError), closing(HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
+    return False
+
+
 def start_worker(settings: Settings, log: Path) -> Figures:
     """Time a real `offermatch run` from its launch until /readyz says that it is ready."""
     port = free_port()
     named = settings.model_dump(exclude_unset=True) | {"http_port": port}
     env = environment(**{f"OFFERMATCH_{name.upper()}": value for name, value in named.items()})
-    direct, started = build_opener(ProxyHandler({})), time.perf_counter()
+    started = time.perf_counter()
     with background([*OFFERMATCH, "run"], log, env) as child:
-        child.wait_until(lambda: direct.open(f"http://127.0.0.1:{port}/readyz").read() or True)
+        # With no deadline: on a busy machine a first start takes many minutes.
+        while not is_ready(port):
+            child.require_alive()
+            time.sleep(0.1)
         seconds = time.perf_counter() - started
         return {"ready_s": seconds, "peak_memory_mb": peak_memory_mb(child.process.pid)}
 
@@ -70,7 +81,9 @@ def follow(settings: Settings) -> Catalogue:
 def prepare(settings: Settings, data: Path, size: int, log: Path) -> Figures:
     workload = Workload(data)
     create_topics(settings)
-    publish(settings, workload.products(size), Topics(settings).products)
+    if not (sent := log.with_name(f"{size}.sent")).exists():
+        publish(settings, workload.products(size), Topics(settings).products)
+        sent.touch()
     first_start = start_worker(settings, log)
     ranks = exhaustive_ranks(follow(settings), workload.offers)
     return {"first_start": first_start, "exhaustive_ranks": ranks}

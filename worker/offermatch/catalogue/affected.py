@@ -55,8 +55,7 @@ def offer_keys(offer: Item, catalogue: Catalogue) -> list[int]:
 
 def product_keys(product: Item) -> list[int]:
     """Return every key under which an offer for this product may be stored."""
-    attribute_words = " ".join(product.attributes.values()).split()[:_PAIRED_STEMS]
-    stems = list(_by_stem((*naming_words(product), *attribute_words)))
+    stems = list(_by_stem((*naming_words(product), *product.attribute_words[:_PAIRED_STEMS])))
     # With the leading word only, usually the brand: a category alone would reach too many offers.
     category = _by_stem(category_words(product.listing.category))
     return [

@@ -8,8 +8,9 @@ from zlib import crc32
 
 from xxhash import xxh3_64_intdigest
 
-from offermatch.text.item import Item, is_code
+from offermatch.text.item import Item
 from offermatch.text.normalise import split_words
+from offermatch.text.words import is_code
 
 # A feature is a number below this. Words are odd and trigrams even.
 FEATURE_COUNT = 1 << 22

@@ -15,13 +15,12 @@ from offermatch.catalogue.features import (
     product_features,
     word_feature,
 )
-from offermatch.catalogue.retrieval import Retriever, best_of, sorted_features
+from offermatch.catalogue.retrieval import Retriever, sorted_features
 from offermatch.catalogue.segment import build_segment
 from offermatch.catalogue.store import Contents, Store
 from offermatch.records import Product
 from offermatch.text.item import Item
 
-CACHED_ITEMS = 30_000
 _PRODUCTS_A_STEP = 10_000
 
 
@@ -52,9 +51,8 @@ class Catalogue:
 
     def __init__(self, products: Iterable[Product] = ()) -> None:
         self.version = 0
-        # Keyed by the stored record itself, so that no entry can go stale.
-        self._item = lru_cache(CACHED_ITEMS)(_read_item)
-        self._use(Store())
+        self._store = Store()
+        self._retriever = Retriever(self._store)
         changes = ((product.product_id, product) for product in products)
         while step := list(islice(changes, _PRODUCTS_A_STEP)):
             self.apply(step)
@@ -84,8 +82,7 @@ class Catalogue:
                 dead_rows.append(row)
         if effects:
             items = [effect.after for effect in effects if effect.after]
-            records = [item.listing.model_dump_json(exclude_none=True).encode() for item in items]
-            self._store.change(dead_rows, build_segment(items, records) if items else None)
+            self._store.change(dead_rows, build_segment(items) if items else None)
             self.version += 1
         return effects
 
@@ -118,28 +115,23 @@ class Catalogue:
 
     def restore(self, contents: Contents) -> None:
         """Replace every product with those of a snapshot."""
-        self._use(Store(contents))
+        self._store.restore(contents)
         self.version += 1
-
-    def _use(self, store: Store) -> None:
-        self._store = store
-        self._retriever = Retriever(store)
 
     def _find(self, product_ids: Collection[str]) -> dict[str, tuple[int, Item]]:
         rows = self._store.find([exact_key("id", product_id) for product_id in product_ids])
-        items = map(self._item, self._store.records(rows))
-        return {item.product_id: (row, item) for row, item in zip(rows, items, strict=True)}
+        found = zip(rows.tolist(), self._store.items(rows), strict=True)
+        return {item.product_id: (row, item) for row, item in found}
 
     def _search(self, offer: Item, limit: int) -> list[Hit]:
         features = sorted_features(offer_features(offer))
         rows = self._retriever.shortlist(features, limit)
-        barcoded = offer.gtins and self._store.find([exact_key("gtin", g) for g in offer.gtins])
-        if not barcoded:
+        if not offer.gtins:
             return self._best_hits(features, rows, limit)
-        same = np.unique(np.array(barcoded))
-        hits = self._best_hits(features, same, limit)
-        hits += self._best_hits(features, np.setdiff1d(rows, same), limit - len(hits))
-        return sorted(hits, key=_rank)
+        barcoded = self._store.find([exact_key("gtin", gtin) for gtin in offer.gtins])
+        hits = self._best_hits(features, barcoded, limit)
+        others = np.setdiff1d(rows, barcoded, assume_unique=True)
+        return sorted(hits + self._best_hits(features, others, limit - len(hits)), key=_rank)
 
     def _best_hits(
         self, features: NDArray[np.uint32], rows: NDArray[np.int64], limit: int
@@ -147,20 +139,21 @@ class Catalogue:
         if not (len(rows) and limit):
             return []
         similarities = self._retriever.similarities(features, *self._store.features(rows))
-        # Shifted, since a product found by its GTIN may share no text.
-        best = best_of(similarities + 1, limit)
-        items = map(self._item, self._store.records(rows.take(best).tolist()))
-        return sorted(map(Hit, items, similarities.take(best).tolist()), key=_rank)[:limit]
+        order = similarities.argsort()[::-1]
+        best = similarities.take(order).tolist()
+        count = min(limit, len(best))
+        while count < len(best) and best[count] == best[count - 1]:
+            count += 1
+        hits = list(map(Hit, self._store.items(rows.take(order[:count])), best))
+        if len(set(best[:count])) < count:
+            hits.sort(key=_rank)
+        return hits[:limit]
 
 
 # A changed product is compared with many offers in a row.
 @lru_cache(maxsize=256)
 def _marked_features(product: Item) -> NDArray[np.uint32]:
     return np.array(product_features(product), np.uint32)
-
-
-def _read_item(record: bytes) -> Item:
-    return Item(Product.model_validate_json(record))
 
 
 def _rank(hit: Hit) -> tuple[float, str]:

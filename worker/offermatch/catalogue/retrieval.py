@@ -15,12 +15,13 @@ from offermatch.catalogue.store import ROW_BITS, Store
 _WEIGHT_BITS = 32 - ROW_BITS
 # An offer reads this many postings, times the root of the catalogue's size.
 _POSTINGS_BUDGET = 40
+_SMALLEST_BUDGET = 2_000
 # And scores this many rows exactly for each hit, times the fourth root of that size.
 _SHORTLIST_A_HIT = 0.25
 _FEWEST_HITS = 20
 # For a trigram and for a word. Trigrams mostly repeat what their word finds, so the shortlist
-# reads them later and weighs them less. The shift also fits a weight into its bits.
-_RELUCTANCE = np.array([20, 1])
+# reads only the rarest and weighs them less. The shift also fits a weight into its bits.
+_PRICES = np.array([40, 1])
 _COARSENING = np.array([3, 2], np.uint32)
 
 
@@ -33,20 +34,13 @@ class Retriever:
     def shortlist(self, features: NDArray[np.uint32], limit: int) -> NDArray[np.int64]:
         """Return, in ascending order, the rows that share most of the offer's rare features."""
         store = self._store
-        counts = store.rarity.counts.take(features)
-        # `features` is sorted, so equally rare ones are taken in a fixed order.
-        order = (counts * _RELUCTANCE.take(features & 1)).argsort(kind="stable")
-        spent = counts.take(order).cumsum()
-        budget = max(1000, int(_POSTINGS_BUDGET * store.size**0.5))
-        unknown, affordable = spent.searchsorted((0, budget), side="right").tolist()
-        if unknown == len(features):
+        terms = self._affordable(features)
+        if not len(terms):
             return np.empty(0, np.int64)
-        rows, sums = self._sum_postings(
-            features.take(order[unknown : max(affordable, unknown + 1)])
-        )
+        rows, sums = self._sum_postings(terms)
         scores = sums * store.scales.take(rows)
         length = max(limit, _FEWEST_HITS) * max(2.0, _SHORTLIST_A_HIT * store.size**0.25)
-        return rows[best_of(scores, int(length))].astype(np.int64)
+        return rows[_best_of(scores, int(length))].astype(np.int64)
 
     def similarities(
         self, features: NDArray[np.uint32], marked: NDArray[np.uint32], lengths: NDArray[np.int64]
@@ -67,6 +61,19 @@ class Retriever:
         result: NDArray[np.float64]
         result = np.add.reduceat(shared, starts, dtype=np.uint32) / np.sqrt(totals)
         return result
+
+    def _affordable(self, features: NDArray[np.uint32]) -> NDArray[np.uint32]:
+        """Choose the rarest features that the budget allows: at least one, if any is known."""
+        counts = self._store.rarity.counts.take(features)
+        prices = counts * _PRICES.take(features & 1)
+        # `features` is sorted, so equally rare ones are taken in a fixed order.
+        order = prices.argsort(kind="stable")
+        budget = max(_SMALLEST_BUDGET, int(_POSTINGS_BUDGET * self._store.size**0.5))
+        spent = counts.take(order).cumsum()
+        unknown, within = spent.searchsorted((0, budget), side="right").tolist()
+        end = min(within, int(np.count_nonzero(prices <= budget)))
+        chosen: NDArray[np.uint32] = features.take(order[unknown : max(end, unknown + 1)])
+        return chosen
 
     def _sum_postings(
         self, terms: NDArray[np.uint32]
@@ -99,7 +106,7 @@ def sorted_features(features: Collection[int]) -> NDArray[np.uint32]:
     return array
 
 
-def best_of(scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
+def _best_of(scores: NDArray[np.floating], count: int) -> NDArray[np.intp]:
     """Return the places of the `count` highest positive scores, and of all that tie with them."""
     lowest = np.partition(scores, -count)[-count] if len(scores) > count else 0
     return (scores >= lowest if lowest else scores > 0).nonzero()[0]

@@ -46,7 +46,8 @@ class Segment(NamedTuple):
         return len(self.records.starts) - 1
 
 
-def build_segment(items: Sequence[Item], records: Sequence[bytes]) -> Segment:
+def build_segment(items: Sequence[Item]) -> Segment:
+    records = [item.listing.model_dump_json(exclude_none=True).encode() for item in items]
     features = [product_features(item) for item in items]
     keys = [(exact_key("id", item.product_id), row) for row, item in enumerate(items)]
     keys += [(exact_key("gtin", g), row) for row, item in enumerate(items) for g in item.gtins]

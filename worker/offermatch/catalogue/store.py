@@ -6,8 +6,9 @@ Row numbers hold only until the next call of `change`, `tidy` or `compact`.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -18,7 +19,10 @@ from offermatch.catalogue.features import FEATURE_COUNT
 from offermatch.catalogue.rarity import Rarity
 from offermatch.catalogue.segment import Segment, merge_segments
 from offermatch.errors import InputError
+from offermatch.records import Product
+from offermatch.text.item import Item
 
+CACHED_ITEMS = 30_000
 # Retrieval packs a row and a weight into 32 bits.
 ROW_BITS = 26
 # A segment is merged into those after it unless it is this many times their size.
@@ -43,11 +47,19 @@ class _Merge(NamedTuple):
 
 
 class Store:
-    def __init__(self, contents: Contents | None = None) -> None:
-        self.segments = list(contents.segments) if contents else []
+    def __init__(self) -> None:
+        self._item = lru_cache(CACHED_ITEMS)(self._read_item)
+        self.restore(Contents([], np.empty(0, np.float32)))
+
+    def restore(self, contents: Contents) -> None:
+        self.segments = list(contents.segments)
         # By row: one over the root of its length, or 0 once the row is dead.
-        self.scales = np.array(contents.scales if contents else [], np.float32)
+        self.scales = np.array(contents.scales)
         self.size = int(np.count_nonzero(self.scales))
+        # By row, ascending: a number that outlives merges and is never given to another record.
+        self._serials = np.arange(len(self.scales))
+        self._next_serial = len(self.scales)
+        self._item.cache_clear()
         self._merge: _Merge | None = None
         self._number_rows()
         self.rarity = Rarity(self._count_features(), self.size)
@@ -56,12 +68,9 @@ class Store:
         """Return a copy that later changes leave alone. The segments are shared."""
         return Contents(tuple(self.segments), self.scales.copy())
 
-    def records(self, rows: Sequence[int]) -> Iterator[bytes]:
-        for row in rows:
-            at = bisect_right(self.offsets, row) - 1
-            values, starts = self._record_views[at]
-            row -= self.offsets[at]
-            yield values[starts[row] : starts[row + 1]].tobytes()
+    def items(self, rows: NDArray[np.integer]) -> list[Item]:
+        """Recently used items are kept, and with them their words and tokens."""
+        return list(map(self._item, self._serials.take(rows).tolist()))
 
     def features(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         """Return the features of ascending rows end to end, and how many each row has."""
@@ -75,17 +84,17 @@ class Store:
         ]
         return np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts])
 
-    def find(self, keys: Sequence[int]) -> list[int]:
-        """Return the live rows that have any of these exact keys."""
+    def find(self, keys: Sequence[int]) -> NDArray[np.int64]:
+        """Return, in ascending order, the live rows that have any of these exact keys."""
         wanted = np.array(keys, np.int64)
-        rows: list[int] = []
+        rows: set[int] = set()
         for segment, offset in zip(self.segments, self.offsets, strict=False):
             starts = segment.keys.searchsorted(wanted)
             ends = segment.keys.searchsorted(wanted, side="right")
             for at in (starts < ends).nonzero()[0].tolist():
                 found = segment.key_rows[starts[at] : ends[at]] + offset
-                rows += found[self.scales[found] > 0].tolist()
-        return rows
+                rows.update(found[self.scales[found] > 0].tolist())
+        return np.array(sorted(rows), np.int64)
 
     def change(self, dead_rows: Sequence[int], added: Segment | None) -> None:
         if added and len(self.scales) + added.size > 1 << ROW_BITS:
@@ -98,6 +107,9 @@ class Store:
             new = added.features.values
             lengths = np.add.reduceat(1 - new % 2, added.features.starts[:-1])
             self.scales = np.concatenate([self.scales, 1 / np.sqrt(lengths)], dtype=np.float32)
+            serials = np.arange(self._next_serial, self._next_serial + added.size)
+            self._serials = np.concatenate([self._serials, serials])
+            self._next_serial += added.size
             self.segments.append(added)
             self._number_rows()
         self.size += (added.size if added else 0) - len(dead_rows)
@@ -116,6 +128,12 @@ class Store:
         self._finish_merge()
         if len(self.segments) > 1 or self.size < len(self.scales):
             self._merge_now(0)
+
+    def _read_item(self, serial: int) -> Item:
+        row = int(self._serials.searchsorted(serial))
+        at = bisect_right(self.offsets, row) - 1
+        record = self.segments[at].records.at(row - self.offsets[at])
+        return Item(Product.model_validate_json(record.tobytes()))
 
     def _count_features(self) -> NDArray[np.int32]:
         counts = np.zeros(FEATURE_COUNT, np.int32)
@@ -159,11 +177,12 @@ class Store:
 
     def _replace(self, first: int, end: int, keep: NDArray[np.bool_], merged: Segment) -> None:
         # Rows that died while the merge ran stay dead, since their scales come along.
-        before, within, after = np.split(self.scales, [self.offsets[first], self.offsets[end]])
-        self.scales = np.concatenate([before, within[keep], after])
+        dropped = np.flatnonzero(~keep) + self.offsets[first]
+        if len(dropped):
+            self.scales = np.delete(self.scales, dropped)
+            self._serials = np.delete(self._serials, dropped)
         self.segments[first:end] = [merged] if merged.size else []
         self._number_rows()
 
     def _number_rows(self) -> None:
         self.offsets = [0, *accumulate(segment.size for segment in self.segments)]
-        self._record_views = [(s.records.values.data, s.records.starts.data) for s in self.segments]

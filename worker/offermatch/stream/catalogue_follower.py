@@ -25,6 +25,7 @@ RECORDS_A_POLL = 128
 _RECORDS_A_CATCH_UP_STEP = 4_000
 _WAIT_S = 0.05
 _LOOK_INTERVAL_S = 2
+_PROGRESS_INTERVAL_S = 15
 # However briefly a topic keeps tombstones, a worker this little behind goes on.
 _TOLERATED_GAP_S = 600
 
@@ -156,8 +157,13 @@ class CatalogueFollower:
 
     def _read_to_end(self, view: TopicView, should_stop: Callable[[], bool]) -> None:
         self._heed(view)
+        told_at = time.monotonic()
         while not self._reader.has_reached(view.ends):
             _stop_if(should_stop)
+            if time.monotonic() - told_at > _PROGRESS_INTERVAL_S:
+                told_at = time.monotonic()
+                offsets = sum(self._reader.position.values()), sum(view.ends.values())
+                log.info("Reading the catalogue: at offset %d of %d.", *offsets)
             self._step(_RECORDS_A_CATCH_UP_STEP, _WAIT_S)
         self._complete_at, self._goal = view.seen_at, None
         self._show_size_and_age()

@@ -61,8 +61,9 @@ class TopicWatch:
             # librdkafka's embedded cluster has no controller, and describing would wait for one.
             self._can_describe = cluster.controller_id in cluster.brokers
         topic_id = self._topic_id() if self._can_describe else ""
-        starts = self._offsets(list(topic.partitions), OffsetSpec.earliest())
-        ends = self._offsets(list(topic.partitions), OffsetSpec.latest())
+        partitions = list(topic.partitions)
+        starts = self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
+        ends = self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
         if self._can_describe and topic_id not in self._tombstones_kept_s:
             self._tombstones_kept_s[topic_id] = self._check_config()
         return TopicView(topic_id, starts, ends, self._tombstones_kept_s.get(topic_id), seen_at)

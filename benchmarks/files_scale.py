@@ -53,7 +53,7 @@ def main() -> None:
 
 
 def run(*arguments: object) -> tuple[float, int]:
-    """The command's seconds and its peak memory in MB."""
+    """The command's seconds and its peak memory in MB, which is never below this process's."""
     started = time.perf_counter()
     process = subprocess.Popen([*OFFERMATCH, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

@@ -1,7 +1,7 @@
 """Gathers what a report shows while a file is matched, in bounded memory."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
@@ -16,6 +16,7 @@ from offermatch.text.item import DESCRIPTION_READ_LENGTH, Item
 HISTOGRAM_BINS = 20
 MAX_QUEUE = 50_000
 _CANDIDATES_SHOWN = 5
+_SHOWN_BY_MARKS = ("title", "words")
 
 
 class Report:
@@ -48,7 +49,7 @@ class Report:
                 ((product, scores[product.product_id]) for product in candidates),
                 judgement.match_probability,
                 reason=judgement.reason,
-                evidence=judgement.evidence,
+                evidence=[each for each in judgement.evidence if each.what not in _SHOWN_BY_MARKS],
             )
 
     def add_pair(self, offer: Offer, product: Product, case: Case) -> None:
@@ -60,16 +61,10 @@ class Report:
             scored = [(product, case.probability)]
             self._enqueue(offer, scored, case.probability, reason=reason, evidence=())
 
-    def queue_json(self) -> Iterator[bytes]:
-        """The rows, likeliest first, and the products that they refer to by place."""
+    def queue_lines(self) -> bytes:
+        """JSON Lines: the rows, likeliest first; an empty line; the products that they refer to."""
         rows = (row for _, row in sorted(self._queue, key=lambda entry: -entry[0]))
-        yield from (
-            b'{"rows":[',
-            b",".join(rows),
-            b'],"products":[',
-            b",".join(self._products),
-            b"]}",
-        )
+        return b"\n".join([*rows, b"", *self._products])
 
     def _count(self, outcome: Outcome, reason: str, probability: float) -> None:
         self.reasons[outcome, reason] += 1

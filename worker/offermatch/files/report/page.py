@@ -38,7 +38,7 @@ def _render(report: Report) -> Iterator[str]:
         (assets / name).read_text("utf-8") for name in ("page.html", "page.css", "review.js")
     )
     # No title can end the script element that holds the data, since no `<` is left in it.
-    data = b"".join(report.queue_json()).replace(b"<", b"\\u003c")
+    data = report.queue_lines().replace(b"<", b"\\u003c")
     outcomes: Counter[Outcome] = Counter()
     for (outcome, _), count in report.reasons.items():
         outcomes[outcome] += count

@@ -1,9 +1,9 @@
-// The review queue. Only the rows on screen are in the document, so its length costs little.
+// The review queue. Only the rows on screen are parsed and drawn, so its length costs little.
 // Users' text reaches the page through text nodes alone.
 "use strict";
 
 const byId = (id) => document.getElementById(id);
-const { rows, products } = JSON.parse(byId("data").textContent);
+const [rows, products] = byId("data").textContent.split("\n\n").map((part) => part.split("\n"));
 const STORAGE_PREFIX = `offermatch:${byId("data").dataset.digest}:`;
 const ROWS_SHOWN = 9;
 const PLAIN_FIELDS = ["category", "description"];
@@ -39,7 +39,8 @@ function element(tag, className, ...children) {
 }
 
 const percent = (probability) => `${Math.round(100 * probability)}%`;
-const candidatesOf = (row) => row.candidates.map(([place]) => products[place]);
+const rowAt = (index) => JSON.parse(rows[index]);
+const candidatesOf = (row) => row.candidates.map(([place]) => JSON.parse(products[place]));
 const barcodesOf = ({ fields }) => fields.gtins ?? (fields.gtin ? [fields.gtin] : []);
 
 function piecesOf(listing) {
@@ -63,13 +64,14 @@ function marked(pieces, known, className) {
 // One line of the comparison for each field that some side states.
 function comparisonLines(offer, candidates) {
   const sides = [offer, ...candidates];
-  const offerWords = wordsOf(offer);
   const lines = new Map();
   for (const name of new Set(sides.flatMap((side) => Object.keys(piecesOf(side))))) {
-    lines.set(name, [
-      marked(piecesOf(offer)[name] ?? [], candidates[0] && wordsOf(candidates[0]), "lacking"),
-      ...candidates.map((side) => marked(piecesOf(side)[name] ?? [], offerWords, "extra")),
-    ]);
+    // A barcode that only one side gives is no difference.
+    const cell = (side, other, className) => {
+      const comparable = other && (name !== "barcode" || barcodesOf(other).length);
+      return marked(piecesOf(side)[name] ?? [], comparable && wordsOf(other), className);
+    };
+    lines.set(name, [cell(offer, candidates[0], "lacking"), ...candidates.map((side) => cell(side, offer, "extra"))]);
     if (name !== "title" || candidates.length < 2) continue;
     lines.set("lacks", [[], ...candidates.map((side) => {
       const known = wordsOf(side);
@@ -85,7 +87,7 @@ function comparisonLines(offer, candidates) {
 }
 
 function drawCase() {
-  const row = rows[current];
+  const row = rowAt(current);
   const choice = verdicts.get(current)?.choice;
   const chips = row.evidence.map(({ what, offer_value, product_value, agrees }) =>
     element("span", agrees ? "chip agrees" : "chip", `${what}: ${offer_value || "none"} ${agrees ? "=" : "≠"} ${product_value || "none"}`));
@@ -109,7 +111,8 @@ function drawCase() {
 
 function drawList() {
   const first = Math.max(0, Math.min(current - (ROWS_SHOWN >> 1), rows.length - ROWS_SHOWN));
-  byId("rows").replaceChildren(...rows.slice(first, first + ROWS_SHOWN).map((row, offset) => {
+  byId("rows").replaceChildren(...rows.slice(first, first + ROWS_SHOWN).map((line, offset) => {
+    const row = JSON.parse(line);
     const choice = verdicts.get(first + offset)?.choice;
     const confirmed = Number.isInteger(choice);
     const item = element("li", "",
@@ -140,7 +143,7 @@ function record(index, verdict) {
 }
 
 function settle(choice) {
-  if (Number.isInteger(choice) && choice >= rows[current].candidates.length) return;
+  if (Number.isInteger(choice) && choice >= rowAt(current).candidates.length) return;
   history.push([current, verdicts.get(current)]);
   record(current, { choice, at: new Date().toISOString() });
   show(current + 1);
@@ -155,7 +158,7 @@ function undo() {
 
 // A Feedback record, with the offer and the products beside it so that it can be trained on.
 function verdictLine([index, { choice, at }]) {
-  const row = rows[index];
+  const row = rowAt(index);
   const shown = candidatesOf(row);
   const chosen = shown[choice];
   // A duplicate entry of the chosen product is not a wrong answer.

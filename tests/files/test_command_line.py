@@ -51,6 +51,11 @@ def test_help_imports_nothing_heavy():
     }
 
 
+def test_a_group_without_a_command_lists_them(offermatch):
+    result = offermatch("model")
+    assert result.status == 2 and "calibrate" in result.err
+
+
 def test_version(offermatch):
     assert offermatch("--version") == (0, f"offermatch {version('offermatch')}\n", "")
 

@@ -103,11 +103,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _report_usage(error: typer.TyperException) -> int:
-    message = error.format_message()
-    if message.startswith("Usage:"):  # a group that answers a bare call with its help
-        print(message)
+    message = " ".join(error.format_message().replace("Value error, ", "").split())
+    context = getattr(error, "ctx", None)
+    if context and message == "Missing command.":
+        print(context.get_help(), file=sys.stderr)
     else:
-        context = getattr(error, "ctx", None)
         tell(f"error: {message} (see `{context.command_path if context else 'offermatch'} --help`)")
     return 2
 

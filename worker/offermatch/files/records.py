@@ -18,12 +18,15 @@ __all__ = [
     "ReadOptions",
     "read_feedback",
     "read_labelled_offers",
+    "read_listings",
     "read_offers",
     "read_pairs",
     "read_products",
 ]
 
 _OFFER_FIELDS = tuple(Offer.model_fields)
+_OFFERS = Layout(_OFFER_FIELDS, ("offer_id", "title"), "offer_")
+_PRODUCTS = Layout(tuple(Product.model_fields), ("product_id", "title"), "product_")
 _PAIR_FIELDS = (
     *(f"offer_{name}" for name in ("id", *Listing.model_fields, "gtin")),
     *(f"product_{name}" for name in ("id", *Listing.model_fields, "gtins")),
@@ -46,13 +49,16 @@ class Pair(NamedTuple):
 
 
 def read_products(path: Path | str, options: ReadOptions | None = None) -> Reading[Product]:
-    layout = Layout(tuple(Product.model_fields), ("product_id", "title"), "product_")
-    return Reading(path, options, Kind(layout, lambda values, _: [Product(**_nested(values))]))
+    return Reading(path, options, Kind(_PRODUCTS, _product))
 
 
 def read_offers(path: Path | str, options: ReadOptions | None = None) -> Reading[Offer]:
-    layout = Layout(_OFFER_FIELDS, ("offer_id", "title"), "offer_")
-    return Reading(path, options, Kind(layout, lambda values, _: [Offer(**_nested(values))]))
+    return Reading(path, options, Kind(_OFFERS, _offer))
+
+
+def read_listings(path: Path | str, options: ReadOptions | None = None) -> Reading[Offer | Product]:
+    """Offers if the file has `offer_id`, else products."""
+    return Reading[Offer | Product](path, options, Kind(_OFFERS, _offer), Kind(_PRODUCTS, _product))
 
 
 def read_feedback(path: Path | str, options: ReadOptions | None = None) -> Reading[Feedback]:
@@ -89,6 +95,14 @@ def read_pairs(
 
     pairs = Kind(Layout((*_PAIR_FIELDS, *label), required), build)
     return Reading(path, options, *([Kind(_REVIEWED, _verdict_pairs)] if label else []), pairs)
+
+
+def _product(values: dict[str, Any], _: Row) -> list[Product]:
+    return [Product(**_nested(values))]
+
+
+def _offer(values: dict[str, Any], _: Row) -> list[Offer]:
+    return [Offer(**_nested(values))]
 
 
 def _feedback(values: dict[str, Any], _: Row) -> list[Feedback]:

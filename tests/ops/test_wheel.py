@@ -78,7 +78,8 @@ def test_demo_and_match_agree_and_tie_no_near_miss(installed):
     )
     assert not (installed.folder / "home").exists()
     files = [SAMPLE / "offers.csv", "--catalogue", SAMPLE / "products.csv", "-o", "out.csv"]
-    installed("offermatch", "match", *files)
+    installed("offermatch", "match", *files, "--report", "report.html")
+    assert "Komili" in (installed.folder / "report.html").read_text("utf-8")
 
     offers, decisions = (
         list(csv.DictReader(path.read_text("utf-8-sig").splitlines()))
@@ -91,4 +92,4 @@ def test_demo_and_match_agree_and_tie_no_near_miss(installed):
     assert outcomes.count("MATCH") >= 5
     assert set(outcomes) == {"MATCH", "REVIEW", "NO_MATCH"}
     assert re.search(r"new titles +[1-9][\d,]* offers/s +[1-9][\d,]* pairs scored", shown)
-    assert re.search(r"repeat them .* 0 pairs scored +[1-9][\d,]* cache hits", shown)
+    assert re.search(r"repeats of them .* 0 pairs scored +[1-9][\d,]* cache hits", shown)

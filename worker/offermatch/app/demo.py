@@ -58,11 +58,16 @@ def run_demo(asked: Settings) -> Demo:
     products = {product.product_id: product for product in read_products(SAMPLE / "products.csv")}
     offers = list(read_offers(SAMPLE / "offers.csv"))
     with _embedded_cluster(asked) as settings:
-        publish(settings, products.values(), Topics(settings).products)
+        topics = Topics(settings)
+        publish(settings, products.values(), topics.products)
         decisions = read_decisions(settings, from_start=True, idle_exit=_PATIENCE_S)
         with _worker(settings), closing(decisions):  # type: ignore[type-var]
-            rounds = (offers, _feed(offers, "new"), _feed(offers, "repeated"))
-            return Demo(products, *(_send(settings, each, decisions) for each in rounds))
+            return Demo(
+                products,
+                _send(settings, topics.offers, offers, decisions),
+                _send(settings, topics.offers_bulk, _feed(offers, "new"), decisions),
+                _send(settings, topics.offers_bulk, _feed(offers, "repeated"), decisions),
+            )
 
 
 def _feed(offers: Sequence[Offer], name: str) -> list[Offer]:
@@ -73,10 +78,10 @@ def _feed(offers: Sequence[Offer], name: str) -> list[Offer]:
     ]
 
 
-def _send(settings: Settings, offers: Sequence[Offer], decisions: Decisions) -> Round:
+def _send(settings: Settings, topic: str, offers: Sequence[Offer], decisions: Decisions) -> Round:
     hits, scored = metrics.CACHE_LOOKUPS.value("hit"), metrics.PAIRS_SCORED.value()
     started = perf_counter()
-    publish(settings, offers, Topics(settings).offers)
+    publish(settings, offers, topic)
     wanted = {offer.offer_id for offer in offers}
     answers = {}
     for offer_id, decision in decisions:

@@ -2,31 +2,27 @@
 
 from rich import box
 from rich.console import Group
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from offermatch.app.demo import Demo, Round
 from offermatch.records import MatchDecision, Outcome, Reason
 
+FULL_WIDTH = 134
 _STYLES = {Outcome.MATCH: "bold green", Outcome.REVIEW: "bold yellow", Outcome.NO_MATCH: "bold red"}
 
 
-def view(demo: Demo) -> Group:
+def view(demo: Demo, width: int) -> Group:
     return Group(
-        _decisions(demo),
+        _decisions(demo) if width >= FULL_WIDTH else _brief_decisions(demo),
         Text(f"Through Kafka and back, against these {len(demo.products)} products:"),
-        _speed("offers with new titles", demo.new_feed),
-        _speed("offers that repeat them", demo.repeated_feed),
+        _speed("new titles", demo.new_feed),
+        _speed("repeats of them", demo.repeated_feed),
     )
 
 
 def _decisions(demo: Demo) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column("Offer")
-    table.add_column("Outcome", min_width=max(map(len, Outcome)))
-    table.add_column("Product, or the nearest one")
-    table.add_column("Prob.", justify="right", min_width=5)
-    table.add_column("Why", overflow="fold")
+    table = _table("Product, or the nearest one", "Prob.", "Why")
     for offer in demo.sample.offers:
         decision = demo.sample.decisions[offer.offer_id]
         nearest = decision.candidates[0].product_id if decision.candidates else None
@@ -41,17 +37,34 @@ def _decisions(demo: Demo) -> Table:
     return table
 
 
+def _brief_decisions(demo: Demo) -> Table:
+    table = _table("Product, or why not")
+    for offer in demo.sample.offers:
+        decision = demo.sample.decisions[offer.offer_id]
+        outcome = Text(decision.outcome, _STYLES[decision.outcome])
+        table.add_row(Text(offer.title), outcome, Text(decision.product_id or _why(decision)))
+    return table
+
+
+def _table(*headings: str) -> Table:
+    outcome = Column("Outcome", no_wrap=True)
+    return Table(
+        "Offer", outcome, *headings, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True
+    )
+
+
 def _why(decision: MatchDecision) -> str:
     conflict = next((each for each in decision.evidence if not each.agrees), None)
     if conflict and decision.reason == Reason.VARIANT_CONFLICT:
-        return f"{conflict.what}: {conflict.offer_value} / {conflict.product_value}"
+        offered, listed = conflict.offer_value or "none", conflict.product_value or "none"
+        return f"{conflict.what}: {offered} / {listed}"
     return decision.reason.replace("_", " ")
 
 
 def _speed(what: str, sent: Round) -> Text:
     count = len(sent.offers)
     return Text.assemble(
-        f"  {count:,} {what:<24}",
+        f"  {count:,} {what:<16}",
         (f"{count / sent.seconds:>7,.0f} offers/s", "bold"),
         f"{sent.pairs_scored:>8,} pairs scored{sent.cache_hits:>8,} cache hits",
     )

@@ -29,4 +29,4 @@ def command(settings: "Settings") -> None:
     console = Console()
     if not console.is_terminal:
         console.width = 160
-    console.print(view(run_demo(settings)))
+    console.print(view(run_demo(settings), console.width))

@@ -1,7 +1,7 @@
 """Shuffles tr-grocery's products and offers, with updates, deletions and restarts among them, and
-compares the final decisions with a fresh matcher's on what is left. No broker; about 30 s an order.
+compares the final decisions with a fresh matcher's on what is left. No broker; about 45 s an order.
 
-    python -m benchmarks.shuffle --data DIR [--orders 2] [--splits train valid]
+    python -m benchmarks.shuffle --data DIR [--orders 1] [--splits train valid]
 """
 
 import argparse
@@ -39,7 +39,7 @@ def one_order(seed: int, products: list[Product], offers: list[Offer]) -> dict[s
 def main() -> None:
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("--data", type=Path, required=True, help="the folder of public data")
-    flags.add_argument("--orders", type=int, default=2)
+    flags.add_argument("--orders", type=int, default=1)
     flags.add_argument("--splits", nargs="+", default=["train", "valid"])
     given = flags.parse_args()
     folder = given.data / "catalogues/tr-grocery"

@@ -9,7 +9,8 @@ from confluent_kafka.admin import (
     ConfigResource,
     NewPartitions,
 )
-from tests.support.kafka import read_all
+from pydantic import SecretStr
+from tests.support.kafka import free_port, read_all
 from tests.support.worker import offer_for, products, wait_for
 
 from offermatch.app.service import Service
@@ -87,6 +88,29 @@ def test_offsets_lost_to_retention_are_reported(stage, catalogue, admin, caplog)
     assert metrics.OFFSETS_LOST.value() - before == 7
     assert "retention removed offsets 0 to 6" in caplog.text
     assert stage.history.keys() == {"first", "o-p7", "o-p8", "o-p9"}
+
+
+def test_retention_that_overtakes_a_running_worker_is_reported(stage, admin):
+    listed = products(12)
+    for product in listed:
+        stage.send(stage.topics.offers, [{"value": offer_for(product), "partition": 0}])
+    # The empty catalogue holds the reader, and it can prefetch only a record or two.
+    tight = {"queued.min.messages": SecretStr("1"), "max.partition.fetch.bytes": SecretStr("1")}
+    service = stage.start(consumer_options=tight)
+    stage.until(lambda: service.health.readiness_problem() == "the catalogue is empty")
+    before = metrics.OFFSETS_LOST.value()
+    done(admin.delete_records([TopicPartition(stage.topics.offers, 0, 10)]))
+    stage.send(stage.topics.products, listed)
+    stage.settle()
+    assert {"o-p0", "o-p10", "o-p11"} <= stage.history.keys()
+    assert metrics.OFFSETS_LOST.value() - before == 12 - len(stage.history) > 0
+
+
+def test_a_worker_waits_for_brokers_that_are_down_and_can_still_be_stopped(stage):
+    with stage.worker(brokers=f"127.0.0.1:{free_port()}") as service:
+        stage.until(lambda: service.health.readiness_problem() == "waiting for the broker")
+        assert service.health.liveness_problem() is None
+        assert metrics.OUTAGE.value("broker") == 1
 
 
 def test_a_flood_of_dead_letters_pauses_one_partition_until_released(stage, catalogue):

@@ -45,7 +45,7 @@ def test_a_mass_deletion_stays_paused_over_a_restart_until_released(stage):
         stage.settle()
         stage.send(stage.topics.products, [each.product_id for each in listed[:130]])
         stage.until(metrics.REMATCH_PAUSED.value, "the alert")
-    metrics.REMATCH_PAUSED.set(0)
+    assert not metrics.REMATCH_PAUSED.value()
     # The guard is off now, so only the stored pause can hold rematching.
     stage.start(mass_change_share=1)
     stage.send(stage.topics.offers, [offer_for(listed[-1], "new")])

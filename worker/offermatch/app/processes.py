@@ -1,5 +1,6 @@
 """Runs the service as a process, or as several: signals, and a bound on stopping."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # With Python's 5 ms, a thread that comes back from inference or a commit idles behind the others.
 _SWITCH_INTERVAL_S = 0.001
+# A full collection walks every cached judgement, and stops all threads while it does.
+_GC_THRESHOLDS = (10_000, 5, 100)
 
 
 def run_workers(settings: Settings) -> None:
@@ -36,6 +39,7 @@ def run_workers(settings: Settings) -> None:
 
 def _run(service: Service) -> None:
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    gc.set_threshold(*_GC_THRESHOLDS)
     # Signal handlers run on the main thread, and not while it waits inside librdkafka.
     with ThreadPoolExecutor(1, "offermatch-loop") as loop:
         running = loop.submit(service.run)

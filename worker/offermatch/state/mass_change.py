@@ -1,10 +1,11 @@
 """Tells a bad catalogue export from ordinary change."""
 
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Collection
 from time import monotonic
 
 from offermatch.settings import Settings
+from offermatch.state.store import StateStore
 
 _WINDOW_S = 600
 
@@ -12,10 +13,10 @@ _WINDOW_S = 600
 class MassChangeGuard:
     """Counts products, not offers, so that deleting one popular product is no mass change."""
 
-    def __init__(self, settings: Settings, count_matched: Callable[[], int]) -> None:
+    def __init__(self, settings: Settings, store: StateStore, homes: Collection[int]) -> None:
         self._share = settings.mass_change_share
         self._minimum = settings.mass_change_minimum
-        self._count_matched = count_matched
+        self._store, self._homes = store, homes
         self._matched = 0
         self._hit_at: OrderedDict[str, float] = OrderedDict()
 
@@ -33,7 +34,7 @@ class MassChangeGuard:
         if self._within_limit():
             return False
         # Counting reads a whole index, so it waits until the last count is no longer enough.
-        self._matched = self._count_matched()
+        self._matched = self._store.count_matched_products(self._homes)
         return not self._within_limit()
 
     def forget(self) -> None:

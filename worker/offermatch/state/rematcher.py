@@ -52,9 +52,7 @@ class Rematcher:
         self._book, self._store, self._catalogue = book, book.store, catalogue
         self._ledgers = book.ledgers
         self._catalogue_id, self._position = catalogue_id, position
-        self._guard = MassChangeGuard(
-            settings, lambda: self._store.count_matched_products(self._ledgers)
-        )
+        self._guard = MassChangeGuard(settings, book.store, book.ledgers)
         self._changed: set[str] = set()
         self._changed_unknown = False
         self._round_changed: set[str] = set()
@@ -126,6 +124,10 @@ class Rematcher:
             self._search = self._round_position = None
         elif not self._search and not self._due:
             self._finish_round()
+
+    def close(self) -> None:
+        """Let go of unfinished searches, which may hold a reader of the products topic."""
+        self._search = self._missed = None
 
     def _find_missed(self, history: CatalogueHistory) -> Iterator[None]:
         """Collect the changes made since the homes' last owner finished a round."""

@@ -89,9 +89,12 @@ class Judge:
                 maker.seal(parcel)
                 if parcel.outputs or parcel.offsets or parcel.trace:
                     tenure.submit(parcel, urgent)
-                self._report(tenure, rematcher)
+                paused = sum(len(ledger.paused) for ledger in tenure.ledgers.values())
+                _report(paused, rematcher.paused, rematcher.backlog)
             self._follow(rematcher)
             parcel, urgent = self._next_batch(tenure, maker, rematcher)
+        rematcher.close()
+        _report(0, False, 0)
 
     def _next_batch(
         self, tenure: Tenure, maker: ParcelMaker, rematcher: Rematcher
@@ -148,7 +151,8 @@ class Judge:
             tenure.changed.wait(pause)
         return None
 
-    def _report(self, tenure: Tenure, rematcher: Rematcher) -> None:
-        metrics.REMATCH_PAUSED.set(int(rematcher.paused))
-        metrics.REMATCH_BACKLOG.set(rematcher.backlog)
-        metrics.PAUSED_PARTITIONS.set(sum(len(each.paused) for each in tenure.ledgers.values()))
+
+def _report(paused_partitions: int, rematching_paused: bool, backlog: int) -> None:
+    metrics.PAUSED_PARTITIONS.set(paused_partitions)
+    metrics.REMATCH_PAUSED.set(int(rematching_paused))
+    metrics.REMATCH_BACKLOG.set(backlog)

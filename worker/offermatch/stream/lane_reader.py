@@ -145,7 +145,7 @@ class LaneReader:
         raise_if_denied(error)
         log.warning("Reading the %s lane: %s", self._lane, error.str())
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
-            # What was read is committed first; the next takeover then reports the exact loss.
+            # The next takeover reports the exact loss, and goes on from what is left.
             self._hand_over()
             self._tenure.stop_reading()
 

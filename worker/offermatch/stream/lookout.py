@@ -20,6 +20,7 @@ class Lookout:
     def __init__(self, probe: Probe, topics: Topics) -> None:
         self._probe, self._topics = probe, topics
         self._stopping = threading.Event()
+        self.sees_outage = False
         self.tenure: Tenure | None = None
 
     def run(self) -> None:
@@ -27,12 +28,13 @@ class Lookout:
             try:
                 self._look(self.tenure)
             except KafkaException:
-                metrics.OUTAGE.set(1, "broker")
+                self.sees_outage = True
             except MissingTopicError as error:
-                metrics.OUTAGE.set(1, "broker")
+                self.sees_outage = True
                 log.error("Waiting: %s", error)
             else:
-                metrics.OUTAGE.set(0, "broker")
+                self.sees_outage = False
+            metrics.OUTAGE.set(int(self.sees_outage), "broker")
 
     def stop(self) -> None:
         self._stopping.set()

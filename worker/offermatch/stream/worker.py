@@ -75,7 +75,7 @@ class Worker:
                 if self._turn(_TURN_S) and self._membership.homes:
                     self._hold_homes(layout)
                 elif not self._membership.homes and self._membership.has_joined:
-                    self._health.ready()
+                    self._report_readiness(False)
         finally:
             self._health.not_ready("stopping")
             self._judge.stop()
@@ -179,6 +179,8 @@ class Worker:
         metrics.WAITING_FOR_CATALOGUE.set(int(waits_for_catalogue))
         if self._stopping.is_set():
             self._health.not_ready("stopping")
+        elif self._lookout.sees_outage:
+            self._health.not_ready("waiting for the broker")
         elif waits_for_catalogue:
             self._health.not_ready("the catalogue is empty")
         else:

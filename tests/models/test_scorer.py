@@ -62,11 +62,11 @@ def test_damping_saves_int8_from_outlier_channels(tmp_path, monkeypatch):
     network = lively_network()
     with torch.no_grad():
         for layer in network.layers:
-            layer.expand.bias[3] = 200
-            layer.contract.weight[:, 3] /= 200
-    damped = error_of(lively_bundle(tmp_path / "damped", network))
+            layer.expand.bias[3] = 50
+            layer.contract.weight[:, 3] /= 50
+    damped = error_of(lively_bundle(tmp_path / "damped", network), precision="int8")
     monkeypatch.setattr(export_weights, "_OUTLIER_RATIO", np.inf)
-    assert damped < error_of(lively_bundle(tmp_path / "plain", network)) / 3
+    assert damped < error_of(lively_bundle(tmp_path / "plain", network), precision="int8") / 3
 
 
 @pytest.mark.parametrize("engine", ["onnxruntime", "pytorch"])
@@ -77,6 +77,13 @@ def test_an_engine_that_misses_a_check_pair_does_not_start(lively, tmp_path, eng
     bundle = Bundle.open(edited_copy(lively, tmp_path / "copy", expect_another_score))
     with pytest.raises(ModelError, match="check pair"):
         on_cpu(bundle, engine=engine)
+
+
+def test_a_model_that_int8_would_spoil_is_served_in_fp32(tmp_path, caplog):
+    touchy = lively_network()
+    touchy.classifier.weight.data *= 500
+    assert on_cpu(lively_bundle(tmp_path / "bundle", touchy)).plan.precision == "fp32"
+    assert "passed over the engine onnxruntime-cpu-int8" in caplog.text
 
 
 def test_each_model_and_precision_has_its_own_identity(lively, good):

@@ -8,6 +8,8 @@ from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from cachetools import cached
+
 from offermatch.errors import InputError, ModelError
 from offermatch.evaluation.comparison import CheckSet, Comparison
 from offermatch.files.records import read_pairs
@@ -27,9 +29,10 @@ def check_set_guard(settings: Settings) -> Accept | None:
     if not settings.check_set:
         return None
     check_set = _read_check_set(settings.check_set)
+    f1 = cached({}, key=lambda scorer: scorer.identity)(check_set.f1)
 
     def accept(current: Scorer, candidate: Scorer) -> bool:
-        comparison = check_set.compare(current, candidate)
+        comparison = Comparison(f1(current), f1(candidate))
         log.info("%s", comparison)
         return not comparison.is_worse(settings.check_set_tolerance)
 

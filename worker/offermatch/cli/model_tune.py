@@ -43,10 +43,10 @@ def command(
     from offermatch.text.item import Item
 
     bundle = Bundle.open(settings.model)
-    given = read_pairs(pairs, reading, labelled=False) if pairs else bundle.manifest.check_pairs
-    items = [(Item(pair.offer), Item(pair.product)) for pair in islice(given, _MOST_PAIRS)]
-    if not items:
+    rows = list(islice(read_pairs(pairs, reading, labelled=False), _MOST_PAIRS)) if pairs else []
+    if pairs and not rows:
         raise InputError(f"{pairs} has no pairs")
+    items = [(Item(each.offer), Item(each.product)) for each in rows or bundle.manifest.check_pairs]
     tried = []
     for trial in tuning.trials(bundle, settings, items, seconds):
         tried.append(trial)

@@ -14,6 +14,8 @@ from offermatch.telemetry import metrics
 
 log = logging.getLogger(__name__)
 
+_WATCHER_PATIENCE_S = 5
+
 
 class Lineup(NamedTuple):
     primary: Scorer
@@ -60,7 +62,8 @@ class LiveModels:
     def close(self) -> None:
         self._stopping.set()
         if self._watcher:
-            self._watcher.join()
+            # It may be minutes into a check set or a TensorRT build, whose result is not needed.
+            self._watcher.join(_WATCHER_PATIENCE_S)
         if self._shadow:
             self._shadow.close()
             self._shadow.scorer.close()

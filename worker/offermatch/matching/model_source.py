@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 # Given the current model and a candidate, say whether the candidate may replace it.
 Accept = Callable[[Scorer, Scorer], bool]
-_RELEASES_REPLAYED = 3
+_RELEASES_REPLAYED = 5
 
 
 class ModelSource:
@@ -44,6 +44,8 @@ class ModelSource:
         """Load, check and warm a new release, if there is one. Say whether `scorer` changed."""
         assert self.folder
         self._serving = True
+        # A release that does not fit on the GPU is refused, not quietly moved to the CPU.
+        self._settings = self._settings.model_copy(update={"device": self.scorer.plan.device})
         try:
             history = releases.read(self.folder)
         except ModelError as error:

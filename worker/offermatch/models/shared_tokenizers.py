@@ -12,6 +12,7 @@ import threading
 import weakref
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any
 
 from cachetools import LRUCache
 from tokenizers import Tokenizer
@@ -19,11 +20,11 @@ from tokenizers import Tokenizer
 # A file of this size holds the lock for about 70 ms.
 LARGE_BYTES = 1_000_000
 
-_loaded: LRUCache[str, Tokenizer] = LRUCache(8)
+_loaded: LRUCache[str, Any] = LRUCache(8)
 _loading = threading.Lock()
 
 
-def shared_tokenizer(path: Path, digest: str, while_serving: bool) -> Tokenizer:
+def shared_tokenizer(path: Path, digest: str, while_serving: bool) -> Any:
     """Return a tokenizer on which callers may use `encode` and nothing else."""
     with _loading:
         if digest not in _loaded:

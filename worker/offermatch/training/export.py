@@ -40,6 +40,8 @@ _FP32_TOLERANCE = 0.005
 _LEAST_TOLERANCE = 0.05
 # Another processor rounds differently, by about as much as INT8 itself does.
 _INT8_MARGIN = 3
+# A model that rounding moves further fails its check, and is served in FP32.
+_MOST_TOLERANCE = 1.0
 
 
 def write_bundle(
@@ -143,8 +145,8 @@ def _tolerances(int8_error: float) -> dict[Precision, float]:
     """The more that INT8 rounding moves a model, the more any rounding does."""
     return {
         "fp32": _FP32_TOLERANCE,
-        "fp16": round(_LEAST_TOLERANCE + int8_error, 4),
-        "int8": round(_LEAST_TOLERANCE + _INT8_MARGIN * int8_error, 4),
+        "fp16": round(min(_LEAST_TOLERANCE + int8_error, _MOST_TOLERANCE), 4),
+        "int8": round(min(_LEAST_TOLERANCE + _INT8_MARGIN * int8_error, _MOST_TOLERANCE), 4),
     }
 
 

@@ -66,7 +66,7 @@ class CpuGraph(_RuntimeGraph):
     real = TensorProto.FLOAT
 
     def tokens_input(self) -> ValueInfoProto:
-        size = ["tokens", 1 + self.shape.tags_per_token]
+        size: list[str | int] = ["tokens", 1 + self.shape.tags_per_token]
         return helper.make_tensor_value_info("tokens", INT32, size)
 
     def score_batch(self) -> str:

@@ -33,7 +33,7 @@ class StandardGraph:
     def build(self) -> ModelProto:
         inputs = [self.tokens_input(), helper.make_tensor_value_info("lengths", INT32, ["pairs"])]
         if self.shape.features:
-            size = ["pairs", self.shape.features]
+            size: list[str | int] = ["pairs", self.shape.features]
             inputs.append(helper.make_tensor_value_info("features", FLOAT, size))
         logits = self.op("Reshape", self.score_batch(), self.constant([-1]))
         self.nodes.append(helper.make_node("Cast", [logits], ["logits"], to=FLOAT))
@@ -45,7 +45,7 @@ class StandardGraph:
         return helper.make_model(graph, opset_imports=opsets, ir_version=8)
 
     def tokens_input(self) -> ValueInfoProto:
-        size = ["pairs", "longest", 1 + self.shape.tags_per_token]
+        size: list[str | int] = ["pairs", "longest", 1 + self.shape.tags_per_token]
         return helper.make_tensor_value_info("tokens", INT32, size)
 
     def score_batch(self) -> str:

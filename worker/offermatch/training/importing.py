@@ -93,7 +93,8 @@ def import_checkpoint(
         f"FP32 weights {weights / 1e6:.1f} MB; INT8 {sizes['int8'] / 1e6:.1f} MB "
         f"({sizes['int8'] / weights:.0%}); FP16 {sizes['fp16'] / 1e6:.1f} MB."
     )
-    card = _card(name, source, spec, checkpoint.model.config.id2label[positive], findings)
+    labels = checkpoint.model.config.id2label
+    card = _card(name, source, spec, labels[positive] if len(labels) > 1 else "", findings)
     return bundle.with_calibration(bundle.calibration, folder, card=card)
 
 
@@ -170,11 +171,11 @@ def _compare_bundle(
     expected: NDArray[np.float32],
     examples: Sequence[Example],
 ) -> list[str]:
-    with closing(Scorer(bundle, Settings(device="cpu", precision="int8"))) as scorer:
-        logits = scorer.logits(pairs)
+    with closing(Scorer(bundle, Settings(device="cpu"))) as scorer:
+        logits, served = scorer.logits(pairs), scorer.plan.precision.upper()
     gaps = np.abs(Calibration().probability(logits) - Calibration().probability(expected))
     findings = [
-        f"On {len(pairs)} raw pairs, INT8 scores differ from PyTorch's by {gaps.mean():.4f} on "
+        f"On {len(pairs)} raw pairs, {served} scores differ from PyTorch's by {gaps.mean():.4f} on "
         f"average and {gaps.max():.4f} at most; {np.sum((logits >= 0) != (expected >= 0))} "
         "cross 0.5."
     ]
@@ -186,7 +187,7 @@ def _compare_bundle(
     if before and after:
         findings.append(
             f"F1 at 0.5 on {len(labels)} labelled pairs: PyTorch {100 * before.value:.1f}, "
-            f"INT8 {100 * after.value:.1f}. The setting precision=fp32 does without INT8."
+            f"{served} {100 * after.value:.1f}."
         )
     return findings
 
@@ -198,7 +199,7 @@ def _card(name: str, source: str, spec: TemplateSpec, label: str, findings: list
         f"Imported from `{origin}`. Its data, credits and licence are that checkpoint's.",
         f"Input: {', then '.join(texts[::-1] if spec.product_first else texts)}, "
         f"{'normalised' if spec.normalise else 'as written'}, at most {spec.max_length} tokens.",
-        f"A match is the label `{label}`.",
+        f"A match is the label `{label}`." if label else "The score is the sigmoid of its output.",
         *findings,
     ]
     return f"# {name}\n\n" + "".join(f"- {line}\n" for line in lines)

@@ -46,15 +46,11 @@ def plans_to_try(bundle: Bundle, settings: Settings) -> list[Plan]:
     tuned = tuned_plan(bundle.manifest, settings)
     if tuned and (tuned.engine, tuned.device, tuned.precision) in allowed:
         plans.append(plan_for(tuned.engine, tuned.device, tuned.precision, settings, tuned))
-    tried = set()
+    on_cpu = next((engine for engine, device, _ in allowed if device == "cpu"), None)
     for engine, device, precision in allowed:
-        # TensorRT builds for minutes, so it runs only when tuned or asked for.
-        if (engine, device) in tried or (engine == "tensorrt" and not settings.engine):
-            continue
-        tried.add((engine, device))
-        plans.append(plan_for(engine, device, precision, settings))
-        if device == "cpu":
-            break
+        # TensorRT builds for minutes, and PyTorch on a CPU is only for lack of ONNX Runtime.
+        if settings.engine or (engine == on_cpu if device == "cpu" else engine != "tensorrt"):
+            plans.append(plan_for(engine, device, precision, settings))
     return list(dict.fromkeys(plans))
 
 

@@ -20,7 +20,7 @@ def pytorch_engine(network: PairNetwork, max_length: int, plan: Plan) -> Engine:
     network = network.eval().requires_grad_(False).to(plan.device, dtype)
     # Graphs may share working memory, since each result is copied out before the next replay.
     pool = torch.cuda.graph_pool_handle() if plan.device == "cuda" else None
-    side = torch.cuda.Stream() if plan.device == "cuda" else None
+    side = torch.cuda.Stream() if plan.device == "cuda" else None  # type: ignore[no-untyped-call]
 
     def prepare(blank: PairBatch) -> Replay:
         inputs = [torch.tensor(array, device=plan.device) for array in blank]

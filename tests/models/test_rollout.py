@@ -1,10 +1,10 @@
 import json
 import shutil
-import time
 from contextlib import ExitStack
 
 import pytest
 from tests.support.models import edited_copy, labelled_pairs
+from tests.support.worker import wait_for
 
 from offermatch.app.publishing import check_set_guard, publish, roll_back
 from offermatch.errors import InputError
@@ -49,13 +49,6 @@ def follow(folder):
         yield start
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-
-
 def release_unchecked(path, folder, spoil=None):
     """Publish as a faulty volume, or a machine with other libraries, might."""
     bundle = Bundle.open(path)
@@ -71,12 +64,12 @@ def test_a_worker_follows_a_publish_and_a_rollback_and_no_score_crosses(cli, fol
     matcher = follow()
     before, old_lineup = matcher.score(LISTINGS), matcher.models.current()
     assert cli("model", "publish", bad.path, "--to", folder)[0] == 0
-    wait_until(lambda: matcher.stamp.name == "bad")
+    wait_for(lambda: matcher.stamp.name == "bad")
     with Matcher(model=bad.path, device="cpu") as fresh:
         assert matcher.score(LISTINGS) == fresh.score(LISTINGS) != before
     assert len(old_lineup.primary.logits(PAIRS)) == len(PAIRS)
     assert cli("model", "rollback", folder)[0] == 0
-    wait_until(lambda: matcher.stamp.name == "good")
+    wait_for(lambda: matcher.stamp.name == "good")
     assert matcher.score(LISTINGS) == before
     status, output = cli("model", "rollback", folder)
     assert status == 1
@@ -93,10 +86,10 @@ def test_a_faulty_release_is_refused_now_and_after_a_restart(
     if fault == "wrong scores":
         path = edited_copy(bad, tmp_path / "copy", lambda m: m["check_pairs"][0].update(logit=50))
     release_unchecked(path, folder, INT8_GRAPH if fault == "corrupt" else None)
-    wait_until(lambda: MODEL_SWAPS.value("refused") > refused)
+    wait_for(lambda: MODEL_SWAPS.value("refused") > refused)
     assert matcher.stamp.name == follow(**settings).stamp.name == "good"
     publish(good.with_calibration(good.calibration, tmp_path / "next", "next"), folder, CPU)
-    wait_until(lambda: matcher.stamp.name == "next")
+    wait_for(lambda: matcher.stamp.name == "next")
 
 
 def test_publish_refuses_a_worse_bundle_unless_forced(cli, follow, folder, bad, check_set):
@@ -107,7 +100,7 @@ def test_publish_refuses_a_worse_bundle_unless_forced(cli, follow, folder, bad, 
     assert "F1 on the check set" in output
     assert Bundle.open(folder).name == "good"
     assert cli(*command, "--force")[0] == 0
-    wait_until(lambda: matcher.stamp.name == "bad")
+    wait_for(lambda: matcher.stamp.name == "bad")
 
 
 def test_the_check_set_does_not_block_a_rollback(follow, good, bad, check_set, tmp_path):
@@ -116,24 +109,24 @@ def test_the_check_set_does_not_block_a_rollback(follow, good, bad, check_set, t
     matcher = follow(model=tmp_path / "other", check_set=check_set)
     assert matcher.stamp.name == "good"
     roll_back(tmp_path / "other")
-    wait_until(lambda: matcher.stamp.name == "bad")
+    wait_for(lambda: matcher.stamp.name == "bad")
 
 
 def test_publishing_again_mends_a_corrupt_copy(follow, folder, bad):
     release_unchecked(bad.path, folder, INT8_GRAPH)
     matcher = follow()
     publish(bad, folder, CPU)
-    wait_until(lambda: matcher.stamp.name == "bad")
+    wait_for(lambda: matcher.stamp.name == "bad")
     assert roll_back(folder).name == "good"
 
 
 def test_an_unreadable_folder_leaves_the_model_serving(follow, folder, bad, caplog):
     matcher, moved = follow(), folder.with_name("unmounted")
     folder.rename(moved)
-    wait_until(lambda: "keeping the model good" in caplog.text)
+    wait_for(lambda: "keeping the model good" in caplog.text)
     publish(bad, moved, CPU)
     moved.rename(folder)
-    wait_until(lambda: matcher.stamp.name == "bad")
+    wait_for(lambda: matcher.stamp.name == "bad")
 
 
 def test_published_bundles_are_never_written_over(folder, good, bad):
@@ -147,7 +140,7 @@ def test_published_bundles_are_never_written_over(folder, good, bad):
 def test_routes_and_cascades_follow_their_own_folders(follow, folder, lively, bad):
     models = follow(model=lively.path, category_models={"tea": folder}, cascade_model=folder).models
     publish(bad, folder, CPU)
-    wait_until(lambda: models.current().cascade.bundle.name == "bad")
+    wait_for(lambda: models.current().cascade.bundle.name == "bad")
     assert models.current().by_category["tea"] is models.current().cascade
     assert models.current().primary.bundle.name == "lively"
 
@@ -161,7 +154,7 @@ def test_a_large_new_tokenizer_is_loaded_by_a_child_process(follow, folder, bad,
     monkeypatch.setattr(shared_tokenizers, "_loaded", loaded)
     shutil.rmtree(folder)
     folder.with_name("next").rename(folder)
-    wait_until(lambda: matcher.stamp.name == "bad")
+    wait_for(lambda: matcher.stamp.name == "bad")
     [tokenizer] = loaded.values()
     tokenizer.child.kill()
     tokenizer.child.wait()

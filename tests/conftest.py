@@ -3,6 +3,7 @@ import uuid
 import pytest
 from confluent_kafka.admin import AdminClient
 from tests.support.kafka import any_broker
+from tests.support.registry import apicurio
 
 from offermatch.settings import Settings
 from offermatch.stream.admin import create_topics
@@ -14,6 +15,13 @@ def brokers(tmp_path_factory):
     """The address of a real Kafka broker that all tests share."""
     with any_broker(tmp_path_factory.mktemp("kafka")) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def registry_url(tmp_path_factory):
+    """The URL of a real schema registry that all tests share."""
+    with apicurio(tmp_path_factory.mktemp("registry")) as url:
+        yield url
 
 
 @pytest.fixture

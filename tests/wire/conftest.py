@@ -3,15 +3,9 @@ from pathlib import Path
 
 import pytest
 from tests.support.kafka import classpath, require_java
-from tests.support.registry import Gate, apicurio
+from tests.support.registry import Gate
 
 JAVA = Path(__file__).parent / "java"
-
-
-@pytest.fixture(scope="package")
-def registry_url(tmp_path_factory):
-    with apicurio(tmp_path_factory.mktemp("registry")) as url:
-        yield url
 
 
 @pytest.fixture

@@ -1,14 +1,20 @@
 """What may be passed through to librdkafka, and what is said when it is wrong."""
 
 import pytest
-from confluent_kafka import Consumer, Producer
+from confluent_kafka import Consumer, KafkaException, Producer
 from tests.support.kafka import free_port
 
 from offermatch.errors import SettingsError
 from offermatch.settings import Settings
 from offermatch.settings.loading import load_settings
-from offermatch.stream.clients import consumer_config, member_config, producer_config
+from offermatch.stream.clients import (
+    consumer_config,
+    fatal_errors_unwrapped,
+    member_config,
+    producer_config,
+)
 from offermatch.wire.codec import Codec
+from offermatch.wire.topics import Topics
 
 
 def test_options_reach_their_clients_and_win_over_our_tuning():
@@ -75,3 +81,22 @@ def test_librdkafkas_debug_log_holds_no_secret(caplog):
     ).poll(0)
     assert "client.rack = near-[hidden]" in caplog.text
     assert "horse" not in caplog.text
+
+
+def test_a_fenced_producer_raises_a_kafka_exception(kafka_settings):
+    topic = Topics(kafka_settings).decisions
+    config = producer_config(kafka_settings, **{"transactional.id": topic, "linger.ms": 0})
+    zombie, reports = Producer(config), []
+    zombie.init_transactions()
+    zombie.begin_transaction()
+    for partition in range(3):
+        zombie.produce(topic, b"before", partition=partition)
+    zombie.flush()
+    Producer(config).init_transactions()
+    with pytest.raises(KafkaException, match="FATAL"), fatal_errors_unwrapped():
+        for number in range(300):
+            zombie.produce(
+                topic, b"after", None, number % 3, lambda *report: reports.append(report)
+            )
+        zombie.flush()
+        zombie.commit_transaction()

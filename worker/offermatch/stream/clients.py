@@ -5,6 +5,8 @@ refuse the options that the guarantee rests on. A caller's None drops a property
 """
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -66,6 +68,24 @@ def member_config(settings: KafkaSettings, **own: Any) -> Config:
         group["session.timeout.ms"] = settings.session_timeout_ms
         group["heartbeat.interval.ms"] = min(1_000, settings.session_timeout_ms // 4)
     return consumer_config(settings, **group | own)
+
+
+@contextmanager
+def fatal_errors_unwrapped() -> Iterator[None]:
+    """Let a client's fatal error out as the KafkaException that it is.
+
+    confluent-kafka raises it from a callback. If another callback follows within the same call,
+    that one fails too, and the caller gets a SystemError caused by the first.
+    """
+    try:
+        yield
+    except SystemError as error:
+        cause: BaseException | None = error
+        while isinstance(cause, SystemError):
+            cause = cause.__cause__
+        if isinstance(cause, KafkaException):
+            raise cause from None
+        raise
 
 
 def _merge(settings: KafkaSettings, own: Config, for_this_kind: Options) -> Config:

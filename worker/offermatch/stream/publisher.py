@@ -1,14 +1,15 @@
 """Sends records to an input topic, and returns only once the brokers have them all."""
 
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
-from confluent_kafka import KafkaError, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from offermatch.errors import InputError, OutageError
 from offermatch.records import Feedback, Offer, Product
 from offermatch.settings.kafka import KafkaSettings
-from offermatch.stream.clients import producer_config
+from offermatch.stream.clients import fatal_errors_unwrapped, producer_config
 from offermatch.stream.connection import Connection
 from offermatch.wire.codec import Codec
 
@@ -59,24 +60,30 @@ def send(settings: KafkaSettings, messages: Iterable[Outgoing]) -> int:
         "log_level": 3,
     }
     producer = Producer(producer_config(settings, on_delivery=report, **tuning))
-    count = 0
     try:
-        for message in messages:
-            _enqueue(producer, message)
-            count += 1
-            if count % 256 == 0:
-                producer.poll(0)
-                if failures:
-                    break
-    finally:
-        # Short waits, since one long call into the library would not notice Ctrl-C.
-        while producer.flush(0.5):
-            pass
+        count = _deliver(producer, takewhile(lambda _: not failures, messages))
+    except KafkaException as error:
+        raise OutageError(f"sending stopped part way: {error.args[0].str()}") from None
     if failures:
         raise OutageError(
             f"sending stopped: {count - len(failures)} records were delivered and "
             f"{len(failures)} were not ({failures[0].str()})"
         )
+    return count
+
+
+@fatal_errors_unwrapped()
+def _deliver(producer: Producer, messages: Iterable[Outgoing]) -> int:
+    count = 0
+    try:
+        for count, message in enumerate(messages, 1):
+            _enqueue(producer, message)
+            if count % 256 == 0:
+                producer.poll(0)
+    finally:
+        # Short waits, since one long call into the library would not notice Ctrl-C.
+        while producer.flush(0.5):
+            pass
     return count
 
 

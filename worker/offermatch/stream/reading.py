@@ -9,7 +9,6 @@ from confluent_kafka import (
     OFFSET_END,
     Consumer,
     KafkaError,
-    KafkaException,
     Message,
     TopicPartition,
 )
@@ -21,27 +20,9 @@ from offermatch.stream.connection import Connection
 
 
 def read_to_end(settings: KafkaSettings, topic: str) -> Iterator[Message]:
-    """Every record that the topic holds now. Raises OutageError if the brokers fall silent."""
+    """Every record that the topic holds. Raises OutageError if the brokers fall silent."""
     with closing(_reader(settings, topic, OFFSET_BEGINNING)) as consumer:
-        try:
-            ends = {
-                each.partition: consumer.get_watermark_offsets(each, settings.broker_timeout_s)[1]
-                for each in consumer.assignment()
-            }
-        except KafkaException as error:
-            raise OutageError(f"cannot read {topic}: {error.args[0].str()}") from None
-        for message in _messages(consumer, topic, settings.broker_timeout_s):
-            partition = message.partition()
-            if partition not in ends:
-                continue
-            # The last offset may be a transaction's marker, which only the end event passes.
-            if message.error() or (message.offset() or 0) >= ends[partition]:
-                del ends[partition]
-                if not ends:
-                    return
-            else:
-                yield message
-    raise OutageError(f"cannot read {topic}: the brokers stopped answering")
+        yield from _catch_up(consumer, topic, settings.broker_timeout_s)
 
 
 def follow(
@@ -50,19 +31,21 @@ def follow(
     """Records as they come, until all are read and none has come for `idle_exit` seconds."""
     start = OFFSET_BEGINNING if from_start else OFFSET_END
     with closing(_reader(settings, topic, start)) as consumer:
-        unread = {each.partition for each in consumer.assignment()}
-        # Time spent connecting and catching up is not idleness.
-        patience = None if idle_exit is None else settings.broker_timeout_s
-        for message in _messages(consumer, topic, patience):
-            if not message.error():
-                yield message
-                continue
-            unread.discard(message.partition() or 0)
-            if not unread:
-                break
-        else:
-            raise OutageError(f"cannot read {topic}: the brokers stopped answering")
+        if idle_exit is not None:
+            # Time spent connecting and catching up is not idleness.
+            yield from _catch_up(consumer, topic, settings.broker_timeout_s)
         yield from (each for each in _messages(consumer, topic, idle_exit) if not each.error())
+
+
+def _catch_up(consumer: Consumer, topic: str, patience_s: float) -> Iterator[Message]:
+    # The last offset may be a transaction's marker, so only the end event tells the end.
+    unread = {each.partition for each in consumer.assignment()}
+    for message in _messages(consumer, topic, patience_s):
+        if not message.error():
+            yield message
+        elif not (unread := unread - {message.partition()}):
+            return
+    raise OutageError(f"cannot read {topic}: the brokers stopped answering")
 
 
 def _reader(settings: KafkaSettings, topic: str, offset: int) -> Consumer:

@@ -1,0 +1,187 @@
+"""Judges a run from the topics alone, by the rules in docs/events.md. It imports none of our code.
+
+An input's effect is a decision, a withdrawal or a dead letter that names it. An input without one
+is a stale skip only if a newer version took effect and could have come first. Otherwise it is lost.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tests.support import avro
+from tests.support.kafka import read_all
+
+
+class Origin(NamedTuple):
+    topic: str
+    partition: int
+    offset: int
+
+
+class Input(NamedTuple):
+    offer_id: str
+    # "offer", "tombstone", "verdict" or "junk".
+    kind: str
+    # Of two offers or tombstones, the greater replaces the lesser.
+    version: tuple = ()
+    confirms: str | None = None
+
+
+class Output(NamedTuple):
+    """A decision, or a withdrawal, which has no trigger."""
+
+    offer_id: str
+    origin: Origin
+    trigger: str | None = None
+    revision: int | None = None
+    product_id: str | None = None
+
+
+@dataclass
+class History:
+    inputs: dict[Origin, Input]
+    # In each offer's order on the decisions topic.
+    outputs: list[Output]
+    dead_letters: list[Origin]
+    products: set[str]
+
+
+@dataclass
+class Report:
+    effects: Counter = field(default_factory=Counter)
+    # Descriptions, under "lost", "doubled", "out_of_order" and "unsettled".
+    faults: dict = field(default_factory=lambda: defaultdict(list))
+
+
+def read_history(brokers, prefix):
+    inputs = {
+        Origin(message.topic(), message.partition(), message.offset()): _input(lane, message)
+        for lane in ("offers", "offers-bulk", "match-feedback")
+        for message in read_all(brokers, prefix + lane)
+    }
+    catalogue = {m.key().decode(): m.value() for m in read_all(brokers, prefix + "products")}
+    return History(
+        inputs,
+        [_output(message) for message in read_all(brokers, prefix + "match-decisions")],
+        [_origin(message) for message in read_all(brokers, prefix + "offers-dead-letter")],
+        {product_id for product_id, value in catalogue.items() if value},
+    )
+
+
+def _input(lane, message):
+    offer_id, value, at = message.key().decode(), message.value(), message.timestamp()[1]
+    is_realtime = lane == "offers"
+    if value is None:
+        return Input(offer_id, "tombstone", (True, at, is_realtime, message.offset()))
+    datum = avro.read("feedback" if lane == "match-feedback" else "offer", value)
+    if datum is None:
+        return Input(offer_id, "junk")
+    if lane == "match-feedback":
+        return Input(offer_id, "verdict", (at,), datum["product_id"])
+    if date := datum["updated_at"]:
+        at = round(date.timestamp() * 1000)
+    # An undated bulk offer ranks below everything in the real-time lane.
+    return Input(offer_id, "offer", (is_realtime or bool(date), at, is_realtime, message.offset()))
+
+
+def _output(message):
+    offer_id = message.key().decode()
+    if message.value() is None:
+        return Output(offer_id, _origin(message))
+    decision = avro.read("match_decision", message.value())
+    rest = (decision[name] for name in ("trigger", "revision", "product_id"))
+    return Output(offer_id, Origin(**decision["source"]), *rest)
+
+
+def _origin(message):
+    headers = dict(message.headers())
+    topic, partition, offset = (headers[f"offermatch.origin.{part}"] for part in Origin._fields)
+    return Origin(topic.decode(), int(partition), int(offset))
+
+
+def check(history):
+    report = Report()
+    direct = [out.origin for out in history.outputs if out.trigger not in _REMATCHES]
+    effects = Counter(direct + history.dead_letters)
+    for origin, count in effects.items():
+        if count > 1 or origin not in history.inputs:
+            report.faults["doubled"].append(
+                f"{origin} took effect {count} times, or was never sent"
+            )
+    for origin in history.dead_letters:
+        if origin in history.inputs and history.inputs[origin].kind != "junk":
+            report.faults["lost"].append(f"{origin} is good, and became a dead letter")
+    report.effects.update(out.trigger or "withdrawal" for out in history.outputs)
+    report.effects["dead_letter"] = len(history.dead_letters)
+
+    inputs, outputs = defaultdict(dict), defaultdict(list)
+    for origin, record in history.inputs.items():
+        inputs[record.offer_id][origin] = record
+    for output in history.outputs:
+        outputs[output.offer_id].append(output)
+    for offer_id in inputs.keys() | outputs.keys():
+        _check_nothing_lost(inputs[offer_id], effects, report)
+        _check_order(inputs[offer_id], outputs[offer_id], report)
+        _check_last_word(inputs[offer_id], outputs[offer_id], history.products, report)
+    return report
+
+
+_REMATCHES = ("catalogue", "operator")
+_VERSIONED = ("offer", "tombstone")
+
+
+def _check_nothing_lost(inputs, effects, report):
+    for origin, record in inputs.items():
+        if origin in effects:
+            continue
+        if record.kind == "verdict":
+            # It is kept until its offer comes. The offer's last decision shows whether it was.
+            report.effects["kept_verdict"] += 1
+        elif (
+            record.kind in _VERSIONED
+            and any(
+                other.kind in _VERSIONED
+                and other.version > record.version
+                and at in effects
+                # A partition is read in order, so what follows in it cannot have come first.
+                and not (at[:2] == origin[:2] and at.offset > origin.offset)
+                for at, other in inputs.items()
+            )
+        ):
+            report.effects["stale_skip"] += 1
+        else:
+            report.faults["lost"].append(f"{origin} had no effect: {record}")
+
+
+def _check_order(inputs, outputs, report):
+    current, revision = None, 0
+    for output in outputs:
+        if output.trigger:
+            if output.revision != revision + 1:
+                kind = "doubled" if output.revision <= revision else "lost"
+                report.faults[kind].append(f"{output} follows revision {revision}")
+            revision = output.revision
+        if output.origin not in inputs:
+            in_order = False
+        elif output.trigger in ("offer", None):
+            in_order = not current or inputs[output.origin].version > inputs[current].version
+            in_order &= inputs[output.origin].kind == ("offer" if output.trigger else "tombstone")
+            current = output.origin
+        else:
+            # A verdict or a rematch is about the version in force, and revives nothing.
+            in_order = current and inputs[current].kind == "offer"
+            in_order = in_order and (output.trigger == "feedback" or output.origin == current)
+        if not in_order:
+            report.faults["out_of_order"].append(f"{output} follows {current}")
+
+
+def _check_last_word(inputs, outputs, products, report):
+    if not outputs or not outputs[-1].trigger:
+        return
+    last = outputs[-1]
+    verdicts = [record for record in inputs.values() if record.kind == "verdict"]
+    verdict = max(verdicts, key=lambda record: record.version, default=None)
+    if verdict and last.product_id != verdict.confirms:
+        report.faults["lost"].append(f"{last} ignores {verdict}")
+    if last.product_id and last.product_id not in products:
+        report.faults["unsettled"].append(f"{last} names a deleted product")

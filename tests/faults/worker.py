@@ -1,0 +1,78 @@
+"""`offermatch run`, with faults that strike at the worst moments when a file orders them.
+
+Usage: python -m tests.faults.worker ORDERS_FOLDER [--offsets-first]
+"""
+
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import confluent_kafka
+
+ORDERS = Path(sys.argv[1])
+# The commit order broken on purpose: offsets go in a transaction of their own, before the outputs.
+OFFSETS_FIRST = "--offsets-first" in sys.argv
+
+
+def take(order):
+    """The order's text, once. Removing the file tells the runner that the fault has struck."""
+    path = ORDERS / order
+    if not path.exists():
+        return None
+    text = path.read_text()
+    path.unlink()
+    return text
+
+
+def strike(moment):
+    if name := take(moment):
+        os.kill(os.getpid(), signal.Signals[name])
+
+
+class Producer(confluent_kafka.Producer):
+    has_written = False
+
+    def begin_transaction(self):
+        strike("before_begin")
+        self.has_written = False
+        super().begin_transaction()
+
+    def send_offsets_to_transaction(self, *arguments):
+        super().send_offsets_to_transaction(*arguments)
+        if OFFSETS_FIRST:
+            super().commit_transaction(30)
+            super().begin_transaction()
+
+    def produce(self, *arguments, **named):
+        self.has_written = True
+        super().produce(*arguments, **named)
+
+    def commit_transaction(self, *arguments):
+        if self.has_written:
+            strike("before_commit")
+        super().commit_transaction(*arguments)
+        if self.has_written:
+            strike("after_commit")
+
+
+def main():
+    confluent_kafka.Producer = Producer
+    from offermatch.cli.main import main as command_line
+    from offermatch.matching.matcher import Matcher
+
+    match = Matcher.match
+
+    def stalling_match(*arguments, **named):
+        if seconds := take("stall"):
+            time.sleep(float(seconds))
+        return match(*arguments, **named)
+
+    Matcher.match = stalling_match
+    sys.argv[1:] = ["run"]
+    command_line()
+
+
+if __name__ == "__main__":
+    main()

@@ -36,7 +36,7 @@ def test_a_few_huge_records_fill_the_batcher():
     batcher = Batcher(1, 1000)
     batcher.add(range(10), [2 << 20] * 10, 0)
     assert batcher.full
-    batcher.take(5)
+    assert [batcher.take(64) for _ in range(3)] == [([0], "size"), ([1], "size"), ([2], "size")]
     assert not batcher.full
 
 
@@ -64,6 +64,14 @@ def test_bulk_batches_are_large_but_shrink_for_real_time_offers():
     assert planner.size(Lane.BULK) == 1024
     serve(planner, [Lane.REALTIME], 1)
     assert max(serve(planner, [Lane.BULK], 1)[Lane.BULK] for _ in range(20)) <= 0.025
+
+
+def test_a_slow_model_gets_small_batches_and_a_quick_one_full_ones():
+    planner = LanePlanner(Settings())
+    serve(planner, [Lane.REALTIME], 1, cost=0.2)
+    assert planner.size(Lane.REALTIME) == 2
+    serve(planner, [Lane.REALTIME], 10)
+    assert planner.size(Lane.REALTIME) == Settings().batch_size
 
 
 def test_a_flood_is_a_dense_run_of_dead_letters():

@@ -63,7 +63,7 @@ def test_a_published_model_takes_over_and_rejudges_only_on_demand(
     stage, catalogue, tmp_path, capsys
 ):
     first = Bundle.open(None)
-    never_sure = first.calibration.model_copy(update={"match_threshold": 1.0})
+    never_sure = first.calibration.model_copy(update={"match_threshold": 2})
     second = first.with_calibration(never_sure, tmp_path / "second", name="second")
     settings = stage.settings.model_copy(update={"model": tmp_path / "models"})
     publish(first, settings.model, settings)

@@ -9,6 +9,8 @@ T = TypeVar("T")
 ClosedBy = Literal["size", "timeout"]
 
 _MOST_BYTES = 16 << 20
+# Large records are those with many candidates, and so the slowest to judge.
+_BATCH_BYTES = 256 << 10
 
 
 class Batcher(Generic[T]):
@@ -41,9 +43,15 @@ class Batcher(Generic[T]):
         """Seconds until a batch of at most `size` closes: 0 if it has, None if nothing waits."""
         if not self._waiting:
             return None
-        return 0 if len(self) >= size else max(0, self._waiting[0][1] + self._timeout - now)
+        is_full = len(self) >= size or self._bytes >= _BATCH_BYTES
+        return 0 if is_full else max(0, self._waiting[0][1] + self._timeout - now)
 
     def take(self, size: int) -> tuple[list[T], ClosedBy]:
-        taken = [self._waiting.popleft() for _ in range(min(size, len(self)))]
-        self._bytes -= sum(length for _, _, length in taken)
-        return [record for record, _, _ in taken], "size" if len(taken) == size else "timeout"
+        taken: list[T] = []
+        room = _BATCH_BYTES
+        while self._waiting and len(taken) < size and room > 0:
+            record, _, length = self._waiting.popleft()
+            taken.append(record)
+            room -= length
+            self._bytes -= length
+        return taken, "size" if len(taken) == size or room <= 0 else "timeout"

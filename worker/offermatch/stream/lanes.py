@@ -18,6 +18,8 @@ _WEIGHTS = {Lane.REALTIME: 6, Lane.REMATCH: 3, Lane.BULK: 1}
 _SLICE_S = 0.025
 _SLICE_WITHOUT_REALTIME_S = 0.1
 _REALTIME_MEMORY_S = 60
+# A slow model gets smaller batches, so that it makes progress and is not taken for stuck.
+_LONGEST_REALTIME_S = 0.5
 _FIRST_SIZE = 8
 
 
@@ -25,9 +27,9 @@ class LanePlanner:
     """Weighted fair queueing: the lane that has used the least of its share goes next."""
 
     def __init__(self, settings: Settings) -> None:
-        self._most = settings.bulk_batch_size
-        self._sizes = dict.fromkeys(Lane, min(_FIRST_SIZE, self._most))
-        self._sizes[Lane.REALTIME] = settings.batch_size
+        realtime = {Lane.REALTIME: settings.batch_size}
+        self._most = dict.fromkeys(Lane, settings.bulk_batch_size) | realtime
+        self._sizes = dict.fromkeys(Lane, min(_FIRST_SIZE, settings.bulk_batch_size)) | realtime
         self._used = dict.fromkeys(Lane, 0.0)
         self._realtime_at = float("-inf")
 
@@ -44,13 +46,12 @@ class LanePlanner:
     def record(self, lane: Lane, count: int, seconds: float, searching: float, now: float) -> None:
         """A batch took `seconds`, of which `searching` went into finding its offers."""
         self._used[lane] += seconds / _WEIGHTS[lane]
+        is_alone = now - self._realtime_at > _REALTIME_MEMORY_S
+        allowed = _SLICE_WITHOUT_REALTIME_S if is_alone else _SLICE_S
         if lane is Lane.REALTIME:
-            if now - self._realtime_at > _REALTIME_MEMORY_S:
-                for other in (Lane.REMATCH, Lane.BULK):
-                    self._sizes[other] = min(self._sizes[other], _FIRST_SIZE)
-            self._realtime_at = now
-        elif count:
-            alone = now - self._realtime_at > _REALTIME_MEMORY_S
-            allowed = _SLICE_WITHOUT_REALTIME_S if alone else _SLICE_S
+            allowed, self._realtime_at = _LONGEST_REALTIME_S, now
+            for other in (Lane.REMATCH, Lane.BULK) if is_alone else ():
+                self._sizes[other] = min(self._sizes[other], _FIRST_SIZE)
+        if count:
             fits = int(count * allowed / (seconds - searching))
-            self._sizes[lane] = max(1, min(fits, 2 * self._sizes[lane], self._most))
+            self._sizes[lane] = max(1, min(fits, 2 * self._sizes[lane], self._most[lane]))

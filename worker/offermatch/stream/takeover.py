@@ -6,7 +6,7 @@ from collections.abc import Callable
 from offermatch.errors import OffermatchError
 from offermatch.settings import Settings
 from offermatch.state.store import StateStore
-from offermatch.state.stored import Ledger
+from offermatch.state.stored import Ledger, Rematching
 from offermatch.stream.entries import Partition
 from offermatch.stream.membership import Membership
 from offermatch.stream.preflight import Layout
@@ -51,6 +51,10 @@ def take_over(
                 f"{layout.home_count}, which moves offers away from their history: "
                 "see 'Changing the number of homes' in docs/failures.md"
             )
+    if paused := sorted(partition for each in ledgers.values() for partition in each.paused):
+        log.warning("Paused until `offermatch release partitions`: %s", paused)
+    if any(each.rematching is Rematching.PAUSED for each in ledgers.values()):
+        log.warning("Rematching is paused until `offermatch release rematching`.")
     starts, ends = probe.start_offsets(inputs), probe.end_offsets(inputs)
     offsets = {each: _resume_at(each, committed[each], starts[each], ends[each]) for each in inputs}
     return Tenure(settings, layout.home_count, ledgers, offsets)

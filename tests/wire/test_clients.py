@@ -85,18 +85,14 @@ def test_librdkafkas_debug_log_holds_no_secret(caplog):
 
 def test_a_fenced_producer_raises_a_kafka_exception(kafka_settings):
     topic = Topics(kafka_settings).decisions
-    config = producer_config(kafka_settings, **{"transactional.id": topic, "linger.ms": 0})
+    config = producer_config(kafka_settings, **{"transactional.id": topic, "linger.ms": 50_000})
     zombie, reports = Producer(config), []
     zombie.init_transactions()
     zombie.begin_transaction()
-    for partition in range(3):
-        zombie.produce(topic, b"before", partition=partition)
+    zombie.produce(topic, b"sent", partition=0)
     zombie.flush()
+    zombie.produce(topic, b"held", partition=0, on_delivery=lambda *report: reports.append(report))
     Producer(config).init_transactions()
     with pytest.raises(KafkaException, match="FATAL"), fatal_errors_unwrapped():
-        for number in range(300):
-            zombie.produce(
-                topic, b"after", None, number % 3, lambda *report: reports.append(report)
-            )
         zombie.flush()
         zombie.commit_transaction()

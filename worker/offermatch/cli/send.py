@@ -1,7 +1,8 @@
 """`offermatch send`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -40,11 +41,12 @@ def command(
     from offermatch.wire.topics import Topics
 
     topics = Topics(settings)
-    read, fitting = {
+    kinds: dict[Kind, tuple[Callable[..., Any], list[str]]] = {
         "products": (records.read_products, [topics.products]),
         "offers": (records.read_offers, [topics.offers, topics.offers_bulk]),
         "feedback": (records.read_feedback, [topics.feedback]),
-    }[kind]
+    }
+    read, fitting = kinds[kind]
     name = topics.resolve(topic) if topic else fitting[0]
     if name in topics.names.values() and name not in fitting:
         raise InputError(f"{name} is not for {kind}: use {' or '.join(fitting)}")

@@ -23,7 +23,6 @@ class Writer:
 
     def __init__(self, label: str, text: str, references: Sequence[str] = ()) -> None:
         self.label = label
-        self.kind: type[Record] | None = None
         self.named: dict[str, Any] = {}
         try:
             for reference in references:
@@ -31,7 +30,7 @@ class Writer:
             schema = json.loads(text)
             # Only a record keeps the named types that it refers to, and a schema may be a union.
             holder = [{"name": "value", "type": schema}]
-            self._holder: Any = parse_schema(
+            parsed: Any = parse_schema(
                 {"type": "record", "name": "_Holder", "fields": holder}, self.named
             )
             own = (
@@ -39,8 +38,9 @@ class Writer:
             )
         except Exception as error:
             raise BadRecordError("bad_schema", f"{label} is not valid Avro: {error}") from None
-        self.schema: Any = self._holder["fields"][0]["type"]
-        self.kind = own.kind if own else None
+        self._holder = parsed
+        self.schema: Any = parsed["fields"][0]["type"]
+        self.kind: type[Record] | None = own.kind if own else None
 
     def read(self, data: bytes, start: int) -> Any:
         """The datum from `start` to the end of `data`. Raises BadRecordError."""

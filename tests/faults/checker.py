@@ -44,6 +44,8 @@ class History:
     outputs: list[Output]
     dead_letters: list[Origin]
     products: set[str]
+    # These went home by another topic, where later records may have overtaken them.
+    forwarded: set[Origin]
 
 
 @dataclass
@@ -65,6 +67,11 @@ def read_history(brokers, prefix):
         [_output(message) for message in read_all(brokers, prefix + "match-decisions")],
         [_origin(message) for message in read_all(brokers, prefix + "offers-dead-letter")],
         {product_id for product_id, value in catalogue.items() if value},
+        {
+            _origin(message)
+            for topic in ("offers-forwarded", "offers-forwarded-bulk")
+            for message in read_all(brokers, prefix + topic)
+        },
     )
 
 
@@ -120,7 +127,7 @@ def check(history):
     for output in history.outputs:
         outputs[output.offer_id].append(output)
     for offer_id in inputs.keys() | outputs.keys():
-        _check_nothing_lost(inputs[offer_id], effects, report)
+        _check_nothing_lost(inputs[offer_id], effects, history.forwarded, report)
         _check_order(inputs[offer_id], outputs[offer_id], report)
         _check_last_word(inputs[offer_id], outputs[offer_id], history.products, report)
     return report
@@ -130,7 +137,7 @@ _REMATCHES = ("catalogue", "operator")
 _VERSIONED = ("offer", "tombstone")
 
 
-def _check_nothing_lost(inputs, effects, report):
+def _check_nothing_lost(inputs, effects, forwarded, report):
     for origin, record in inputs.items():
         if origin in effects:
             continue
@@ -144,7 +151,7 @@ def _check_nothing_lost(inputs, effects, report):
                 and other.version > record.version
                 and at in effects
                 # A partition is read in order, so what follows in it cannot have come first.
-                and not (at[:2] == origin[:2] and at.offset > origin.offset)
+                and (at[:2] != origin[:2] or at.offset < origin.offset or origin in forwarded)
                 for at, other in inputs.items()
             )
         ):

@@ -84,7 +84,7 @@ def test_librdkafkas_debug_log_holds_no_secret(caplog):
 
 
 def test_a_fenced_producer_raises_a_kafka_exception(kafka_settings):
-    topic = Topics(kafka_settings).decisions
+    topic = Topics(kafka_settings).offers
     config = producer_config(kafka_settings, **{"transactional.id": topic, "linger.ms": 50_000})
     zombie, reports = Producer(config), []
     zombie.init_transactions()

@@ -10,7 +10,9 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from tests.support.kafka import PATIENCE_S
 from tests.support.worker import day, offer_for, wait_for
 
+from offermatch.errors import OffermatchError
 from offermatch.matching.matcher import Matcher
+from offermatch.state.stored import LEDGER_KEY
 from offermatch.stream import delivery
 from offermatch.stream.delivery import Delivery, Transactions
 from offermatch.stream.entries import Output
@@ -151,6 +153,37 @@ def test_a_static_member_comes_back_at_once_after_a_kill(stage, catalogue):
     assert_exactly_once(stage)
 
 
+def test_a_worker_whose_instance_id_is_taken_stops(stage, catalogue):
+    with (
+        pytest.raises(OffermatchError, match=r"group\.instance\.id"),
+        stage.worker(group_instance_id="one") as first,
+    ):
+        stage.until(lambda: first.health.readiness_problem() is None)
+        stage.start(group_instance_id="one")
+        stage.until(lambda: False, "the first worker to fail")
+    send_versions(stage, catalogue)
+    assert_exactly_once(stage)
+
+
+def test_a_transaction_that_timed_out_is_done_again(stage, catalogue, monkeypatch):
+    produce, slept = delivery.produce, []
+
+    def produce_and_oversleep(producer, output, report):
+        if output.topic == stage.topics.state and output.key != LEDGER_KEY and not slept:
+            producer.flush()
+            slept.append(True)
+            # The broker's abort settles the offsets that this transaction holds.
+            stage.unread()
+        produce(producer, output, report)
+
+    monkeypatch.setattr(delivery, "produce", produce_and_oversleep)
+    aborts = metrics.TRANSACTIONS.value("aborted")
+    send_versions(stage, catalogue)
+    stage.start(transaction_timeout_ms=2000)
+    assert_exactly_once(stage)
+    assert metrics.TRANSACTIONS.value("aborted") > aborts
+
+
 def test_at_least_once_repeats_a_decision_with_its_id(stage, catalogue, monkeypatch):
     failed = []
 
@@ -214,6 +247,8 @@ def test_a_stuck_worker_leaves_in_time_or_on_a_second_signal(
 ):
     script = f"""
 import pathlib, time
+from offermatch.errors import OffermatchError
+from offermatch.state.stored import LEDGER_KEY
 from offermatch.matching.matcher import Matcher
 Matcher.match = lambda *_: (pathlib.Path({str(tmp_path / "stuck")!r}).touch(), time.sleep(9999))
 """

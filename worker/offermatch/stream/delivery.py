@@ -8,7 +8,7 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
 from offermatch.settings import Settings
-from offermatch.stream.clients import producer_config
+from offermatch.stream.clients import fatal_errors_unwrapped, producer_config
 from offermatch.stream.entries import Output, Partition
 from offermatch.stream.probe import topic_partitions
 from offermatch.wire.topics import Topics
@@ -48,9 +48,11 @@ class Delivery:
 
     def close(self) -> None:
         if self._producer is not None:
-            self._producer.purge()
+            with suppress(KafkaException), fatal_errors_unwrapped():
+                self._producer.purge()
             self._producer = None
 
+    @fatal_errors_unwrapped()
     def _write(self, outputs: Sequence[Output], report_all: bool) -> dict[int, int]:
         """Produce and flush. Unless `report_all`, only each home's last state is checked."""
         producer = self._producer
@@ -94,7 +96,8 @@ class Transactions(Delivery):
         assert self._producer is not None
         if not self._initialised:
             try:
-                self._producer.init_transactions(self._timeout_s)
+                with fatal_errors_unwrapped():
+                    self._producer.init_transactions(self._timeout_s)
             except KafkaException as error:
                 if not error.args[0].retriable():
                     self.close()
@@ -106,13 +109,15 @@ class Transactions(Delivery):
     ) -> dict[int, int]:
         producer = self._producer
         assert producer is not None
+        positions = topic_partitions(offsets)
         try:
-            producer.begin_transaction()
-            # Offsets go first: a zombie is turned away before it writes anything, and the next
-            # owner waits for any transaction that got past this point.
-            producer.send_offsets_to_transaction(topic_partitions(offsets), group, self._timeout_s)
-            state_offsets = self._write(outputs, report_all=False)
-            producer.commit_transaction(self._timeout_s)
+            with fatal_errors_unwrapped():
+                producer.begin_transaction()
+                # Offsets go first: a zombie is turned away before it writes anything, and the next
+                # owner waits for any transaction that got past this point.
+                producer.send_offsets_to_transaction(positions, group, self._timeout_s)
+                state_offsets = self._write(outputs, report_all=False)
+                producer.commit_transaction(self._timeout_s)
         except KafkaException as error:
             self._give_up(producer, error.args[0])
             raise
@@ -120,7 +125,7 @@ class Transactions(Delivery):
 
     def _give_up(self, producer: Producer, error: KafkaError) -> None:
         if error.txn_requires_abort():
-            with suppress(KafkaException):
+            with suppress(KafkaException), fatal_errors_unwrapped():
                 producer.abort_transaction(self._timeout_s)
                 return
         # A new producer with the same id ends this one's transaction, one way or the other.

@@ -19,6 +19,7 @@ from offermatch.stream.tenure import Tenure
 from offermatch.telemetry import metrics
 from offermatch.telemetry.stages import stage
 from offermatch.telemetry.tracing import Headers, in_trace_of
+from offermatch.wire.redaction import redact
 from offermatch.wire.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -143,7 +144,7 @@ class LaneReader:
 
     def _report(self, error: KafkaError) -> None:
         raise_if_denied(error)
-        log.warning("Reading the %s lane: %s", self._lane, error.str())
+        log.warning("Reading the %s lane: %s", self._lane, redact(error.str(), self._settings))
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             # The next takeover reports the exact loss, and goes on from what is left.
             self._hand_over()

@@ -7,13 +7,20 @@ ahead of the other, and no partition is ever resumed or sought.
 import logging
 from collections.abc import Iterable, Mapping
 
-from confluent_kafka import OFFSET_END, Consumer, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
 from offermatch.errors import OffermatchError
 from offermatch.settings import Settings
-from offermatch.stream.clients import member_config
+from offermatch.stream.clients import fatal_errors_unwrapped, member_config
 from offermatch.stream.entries import Partition
-from offermatch.stream.probe import REQUEST_TIMEOUT_S, input_topics, offsets_of, topic_partitions
+from offermatch.stream.probe import (
+    REQUEST_TIMEOUT_S,
+    input_topics,
+    offsets_of,
+    raise_if_denied,
+    topic_partitions,
+)
+from offermatch.wire.redaction import redact
 from offermatch.wire.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -23,7 +30,7 @@ class Membership:
     """For one thread. Rebalances happen inside `poll` and nowhere else."""
 
     def __init__(self, settings: Settings) -> None:
-        self._topics = Topics(settings)
+        self._settings, self._topics = settings, Topics(settings)
         config = member_config(settings)
         self._incremental = config.get("group.protocol") == "consumer"
         self._consumer = Consumer(config)
@@ -49,12 +56,14 @@ class Membership:
         group = self._consumer.consumer_group_metadata()
         is_member = bool(self._consumer.memberid())
         epoch = self.epoch
-        while (message := self._consumer.poll(timeout)) is not None:
-            if error := message.error():
-                if error.fatal():
-                    raise OffermatchError(f"the consumer group put this worker out: {error.str()}")
-                log.warning("Consumer group: %s", error.str())
-            timeout = 0
+        try:
+            with fatal_errors_unwrapped():
+                while (message := self._consumer.poll(timeout)) is not None:
+                    self._heed(message.error())
+                    timeout = 0
+        except KafkaException as failure:
+            self._heed(failure.args[0])
+            is_member = False
         self.group = group if is_member and epoch == self.epoch else None
 
     def committed(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
@@ -89,3 +98,11 @@ class Membership:
 
     def _homes_among(self, partitions: list[TopicPartition]) -> set[int]:
         return {each.partition for each in partitions if each.topic == self._topics.forwarded}
+
+    def _heed(self, error: KafkaError | None) -> None:
+        if error is None:
+            return
+        if error.fatal() or error.code() == KafkaError._FATAL:
+            raise OffermatchError(f"the consumer group put this worker out: {error.str()}")
+        raise_if_denied(error)
+        log.warning("Consumer group: %s", redact(error.str(), self._settings))

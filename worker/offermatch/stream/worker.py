@@ -30,6 +30,7 @@ from offermatch.stream.tenure import Tenure
 from offermatch.telemetry import metrics
 from offermatch.telemetry.health import Health
 from offermatch.wire.codec import Codec
+from offermatch.wire.redaction import redact
 from offermatch.wire.topics import Topics
 
 log = logging.getLogger(__name__)
@@ -189,6 +190,6 @@ class Worker:
     def _report(self, action: str, error: Exception) -> None:
         if isinstance(error, KafkaException):
             raise_if_denied(error.args[0])
-            log.warning("%s: %s", action, error.args[0].str())
+            log.warning("%s: %s", action, redact(error.args[0].str(), self._settings))
         else:
             log.warning("%s: %s", action, error)

@@ -3,7 +3,6 @@ from contextlib import closing
 from pathlib import Path
 
 import test_stack
-from tests.support.registry import apicurio
 from tests.support.worker import Stage
 
 from offermatch.app.doctor import examine
@@ -18,10 +17,10 @@ def test_matching_in_python(capsys):
     assert other_size.split()[::2] == ["b", "None"]
 
 
-def test_producer_consumer_and_their_test_work_outside_docker(kafka_settings, tmp_path):
-    with apicurio(tmp_path) as url, closing(Stage(kafka_settings)) as stage:
-        worker = stage.start(registry_url=url)
+def test_producer_consumer_and_their_test_work_outside_docker(kafka_settings, registry_url):
+    with closing(Stage(kafka_settings)) as stage:
+        worker = stage.start(registry_url=registry_url)
         test_stack.test_our_offer_is_tied_to_our_product(
-            (kafka_settings.brokers, url, kafka_settings.topic_prefix)
+            (kafka_settings.brokers, registry_url, kafka_settings.topic_prefix)
         )
         assert ("ok", "registry") in [finding[:2] for finding in examine(worker.settings)]

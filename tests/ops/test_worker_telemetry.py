@@ -33,8 +33,7 @@ def test_spans_metrics_and_logs_of_a_worker_process(stage, monkeypatch, capfd):
         decision = stage.decided("first")
         wait_for(lambda: receiver.named("process"), "the batch's span")
         spans = list(receiver.spans)
-        # The second is placed by another key's hash, so it is likely to be forwarded.
-        stage.send(topics.offers, [offer_for(CATALOGUE[0], "again")], partitioner="consistent")
+        stage.send(topics.offers, [offer_for(CATALOGUE[0], "again")])
         stage.send(topics.offers, [{"key": "bad", "value": b"junk", "headers": [traceparent()]}])
         stage.settle()
 

@@ -10,6 +10,7 @@ import argparse
 import gc
 import json
 import re
+import shutil
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -84,6 +85,7 @@ def prepare(settings: Settings, data: Path, size: int, log: Path) -> Figures:
     if not (sent := log.with_name(f"{size}.sent")).exists():
         publish(settings, workload.products(size), Topics(settings).products)
         sent.touch()
+    shutil.rmtree(settings.state_folder / "catalogue" / Topics(settings).products, True)
     first_start = start_worker(settings, log)
     ranks = exhaustive_ranks(follow(settings), workload.offers)
     return {"first_start": first_start, "exhaustive_ranks": ranks}
@@ -150,13 +152,13 @@ def main() -> None:
     )
     parser.add_argument("--prepare", action="store_true", help="fill the cache and measure nothing")
     arguments = parser.parse_args()
-    folder = arguments.cache / f"v{FORMAT_VERSION}.{NORMALISATION_VERSION}"
+    folder = arguments.cache
     folder.mkdir(parents=True, exist_ok=True)
     log, results = folder / "worker.log", {}
     with kafka(folder) as broker:
         for size in arguments.sizes:
             settings = Settings(brokers=broker.address, topic_prefix=f"{size}.", state_dir=folder)
-            cached = folder / f"{size}.json"
+            cached = folder / f"{size}-v{FORMAT_VERSION}.{NORMALISATION_VERSION}.json"
             if not cached.exists():
                 say(f"preparing {size:,} products")
                 prepared = in_new_process(prepare, settings, arguments.data, size, log)

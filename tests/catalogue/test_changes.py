@@ -58,7 +58,7 @@ def test_a_catalogue_can_be_emptied_and_filled_again():
 def test_answers_depend_on_content_and_not_on_history(seed, monkeypatch):
     monkeypatch.setattr(store, "INLINE_MERGE_ROWS", 100)
     monkeypatch.setattr(store, "_SMALLEST_SEGMENT", 4)
-    monkeypatch.setattr(segment, "_POSTINGS_A_STEP", 3000)
+    monkeypatch.setattr(segment, "_OWN_PAGES_FROM_BYTES", 3000)
     monkeypatch.setattr(segment, "_ROWS_A_STEP", 70)
     chance, catalogue, truth = random.Random(seed), Catalogue(), {}
     for step in range(1, 61):

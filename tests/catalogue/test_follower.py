@@ -11,6 +11,7 @@ from tests.support.products import answers, made_up_products
 from offermatch.catalogue.index import Catalogue
 from offermatch.errors import OffermatchError, OutageError
 from offermatch.settings import Settings
+from offermatch.stream import catalogue_follower
 from offermatch.stream.catalogue_follower import CatalogueFollower
 from offermatch.stream.clients import admin_config, producer_config
 from offermatch.telemetry import metrics
@@ -98,7 +99,8 @@ class Topic:
 
 
 @pytest.fixture
-def absent(bare_settings):
+def absent(bare_settings, monkeypatch):
+    monkeypatch.setattr(catalogue_follower, "_LOOK_INTERVAL_S", 0.2)
     with ExitStack() as cleanup:
         yield Topic(bare_settings, cleanup)
 

@@ -52,9 +52,11 @@ class Retriever:
         weights = self._store.rarity.weights
         own = weights.take(features)
         theirs = (marked >> 1).astype(np.intp)
-        self._asked[features] = own
-        shared = self._asked.take(theirs)
-        self._asked[features] = 0
+        try:
+            self._asked[features] = own
+            shared = self._asked.take(theirs)
+        finally:
+            self._asked[features] = 0
         counted = np.maximum(weights.take(theirs) * (marked & 1 == 0), shared)
         starts = lengths.cumsum() - lengths
         totals = np.add.reduceat(counted, starts, dtype=np.uint32) * float(own.sum())

@@ -1,5 +1,6 @@
 """An immutable run of products as flat arrays, which can be mapped from files as they are."""
 
+import mmap
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any, NamedTuple
@@ -7,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from offermatch.catalogue.features import FEATURE_COUNT, exact_key, product_features
+from offermatch.catalogue.features import exact_key, product_features
 from offermatch.text.item import Item
 
-# Large jobs go in steps of about this size, which bounds their memory and their hold on the GIL.
-_POSTINGS_A_STEP = 4_000_000
-_ROWS_A_STEP = 20_000
+# Large jobs go in steps of this size, which bounds their memory and their hold on the GIL.
+_ROWS_A_STEP = 10_000
+_OWN_PAGES_FROM_BYTES = 1 << 18
 
 
 class Ragged(NamedTuple):
@@ -76,7 +77,7 @@ def merge_segments(segments: Sequence[Segment], keep: NDArray[np.bool_]) -> Segm
 def _join(parts: Sequence[Ragged], masks: Sequence[NDArray[np.bool_]]) -> Ragged:
     lengths = [np.diff(part.starts)[mask] for part, mask in zip(parts, masks, strict=True)]
     starts = _starts(np.concatenate(lengths))
-    values = np.empty(starts[-1], parts[0].values.dtype)
+    values = _allocate(starts[-1], parts[0].values.dtype)
     filled = 0
     for part, mask in zip(parts, masks, strict=True):
         for row in range(0, len(mask), _ROWS_A_STEP):
@@ -96,23 +97,36 @@ def _index(
 
 
 def _invert(features: Ragged) -> tuple[NDArray[np.uint32], Ragged]:
-    """Return the terms and their postings, sorting one range of terms at a time."""
-    marked = features.values
-    rows = np.empty(len(marked), np.uint32)
-    terms, starts, filled = [], [], 0
-    width = 2 * (FEATURE_COUNT // (1 + len(marked) // _POSTINGS_A_STEP) + 1)
-    for low in range(0, 2 * FEATURE_COUNT, width):
-        at = np.flatnonzero((marked >= low) & (marked < low + width))
-        pairs = (marked[at] // 2).astype(np.int64) << 32
-        pairs |= np.searchsorted(features.starts, at, side="right") - 1
+    """Return the terms and their postings: count each term, then deal the rows out to them."""
+    steps = [
+        features.starts[row : row + _ROWS_A_STEP + 1]
+        for row in range(0, max(1, len(features.starts) - 1), _ROWS_A_STEP)
+    ]
+    tallies = [np.unique(features.values[e[0] : e[-1]] // 2, return_counts=True) for e in steps]
+    # Asked for counts, numpy sorts; its other way, by hashing, is far slower here.
+    terms, _ = np.unique(np.concatenate([found for found, _ in tallies]), return_counts=True)
+    totals = np.zeros(len(terms), np.int64)
+    for found, counts in tallies:
+        totals[terms.searchsorted(found)] += counts
+    starts = _starts(totals)
+    free, rows = starts[:-1].copy(), _allocate(starts[-1], np.dtype(np.uint32))
+    for step, (edges, (found, counts)) in enumerate(zip(steps, tallies, strict=True)):
+        own_rows = np.repeat(np.arange(len(edges) - 1) + step * _ROWS_A_STEP, np.diff(edges))
+        pairs = (features.values[edges[0] : edges[-1]] // 2).astype(np.int64) << 32 | own_rows
         pairs.sort()
-        rows[filled : filled + len(pairs)] = pairs & 0xFFFFFFFF
-        pairs >>= 32
-        firsts = np.flatnonzero(np.diff(pairs, prepend=-1))
-        terms.append(pairs[firsts].astype(np.uint32))
-        starts.append(firsts + filled)
-        filled += len(pairs)
-    return np.concatenate(terms), Ragged(rows, np.concatenate([*starts, [filled]]))
+        at = terms.searchsorted(found)
+        places = np.repeat(free[at] - _starts(counts)[:-1], counts) + np.arange(len(pairs))
+        rows[places] = pairs & 0xFFFFFFFF
+        free[at] += counts
+    return terms, Ragged(rows, starts)
+
+
+def _allocate(length: int, kind: np.dtype[Any]) -> NDArray[Any]:
+    """Large arrays get pages of their own, which the system gets back when they are dropped."""
+    size = int(length) * kind.itemsize
+    if size < _OWN_PAGES_FROM_BYTES:
+        return np.empty(length, kind)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), kind)
 
 
 def _starts(lengths: Sequence[int] | NDArray[np.int64]) -> NDArray[np.int64]:

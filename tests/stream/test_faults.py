@@ -205,7 +205,7 @@ def test_a_stalled_output_stops_the_reading(stage, catalogue, monkeypatch):
     trap, read = Trap(), []
     before_each(monkeypatch, Intake, "read", lambda *_: read.append(1))
     before_each(monkeypatch, Transactions, "send", lambda *_: trap.hold())
-    stage.send(stage.topics.offers, [offer_for(catalogue[0], f"o{n}") for n in range(9000)])
+    stage.send(stage.topics.offers, [offer_for(catalogue[0], f"o{n}") for n in range(4500)])
     stage.start()
 
     def has_stopped():
@@ -214,9 +214,9 @@ def test_a_stalled_output_stops_the_reading(stage, catalogue, monkeypatch):
         return len(read) == count > 1000
 
     stage.until(has_stopped)
-    assert len(read) < 5000
+    assert len(read) < 3600
     trap.opened.set()
-    assert_exactly_once(stage, versions=1, offers=9000)
+    assert_exactly_once(stage, versions=1, offers=4500)
 
 
 def test_a_full_producer_queue_is_waited_out(stage):

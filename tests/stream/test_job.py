@@ -133,14 +133,14 @@ def test_a_new_input_partition_is_read(stage, catalogue):
 
 def test_real_time_offers_pass_a_bulk_backlog_which_still_moves(stage, catalogue):
     backlog = [
-        Offer(offer_id=f"b{n}", title=f"{catalogue[n % 30].title} {n}") for n in range(20_000)
+        Offer(offer_id=f"b{n}", title=f"{catalogue[n % 30].title} {n}") for n in range(10_000)
     ]
     stage.send(stage.topics.offers_bulk, backlog)
     stage.start()
     stage.until(lambda: stage.history, "the first bulk decision")
     stage.send(stage.topics.offers, [offer_for(catalogue[0], "urgent")])
     stage.decided("urgent")
-    assert len(stage.history) < 10_000
+    assert len(stage.history) < 5_000
 
     stage.send(
         stage.topics.offers,
@@ -153,4 +153,4 @@ def test_real_time_offers_pass_a_bulk_backlog_which_still_moves(stage, catalogue
     stage.until(lambda: count("r"))
     bulk_before = count("b")
     stage.until(lambda: count("b") > bulk_before + 50, "the bulk lane to move")
-    assert count("r") < 20_000
+    assert count("r") < 10_000

@@ -198,7 +198,8 @@ class Rematcher:
             for offer_id, home in self._store.watching(product_keys(product), self._ledgers):
                 if offer_id in seen:
                     continue
-                offer = self._store.read([offer_id])[offer_id].facts.offer()
+                state = self._store.read([offer_id]).get(offer_id)
+                offer = state.facts.offer() if state else None
                 if offer and may_affect(Item(offer), product, self._catalogue):
                     seen.add(offer_id)
                     yield offer_id, home

@@ -8,7 +8,7 @@ from confluent_kafka import KafkaException
 
 from offermatch.state.store import StateStore
 from offermatch.stream.delivery import Delivery
-from offermatch.stream.entries import Parcel
+from offermatch.stream.entries import Parcel, discard
 from offermatch.stream.tenure import Tenure
 from offermatch.telemetry import metrics
 from offermatch.telemetry.stages import stage
@@ -39,8 +39,7 @@ def commit(
             state_offsets = delivery.send(outputs, offsets, group)
     except KafkaException:
         metrics.TRANSACTIONS.add(1, "aborted")
-        for trace in traces:
-            trace.end("aborted")
+        discard(parcels, "aborted")
         raise
     metrics.TRANSACTIONS.add(1, "committed")
     tenure.committed = tenure.committed | offsets

@@ -1,6 +1,7 @@
 """What passes from the readers to the judge, and from the judge to the committer."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -65,3 +66,9 @@ class Parcel:
     sent_at_ms: list[int] = field(default_factory=list)
     # The set of partitions to read has changed.
     reopens: bool = False
+
+
+def discard(parcels: Iterable[Parcel], why: str = "discarded") -> None:
+    for parcel in parcels:
+        if parcel.trace:
+            parcel.trace.end(why)

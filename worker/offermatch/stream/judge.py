@@ -20,6 +20,7 @@ from offermatch.wire.codec import Codec
 from offermatch.wire.topics import Topics
 
 _IDLE_S = 0.05
+_SOON_S = 0.005
 
 
 class Judge:
@@ -140,12 +141,12 @@ class Judge:
         pause = 0 if self._follower.behind else _IDLE_S
         if waiting and not tenure.output_full:
             # Another lane may fill a long wait, but not the moment before a real-time batch closes.
-            soon = [lane for lane, wait in waiting.items() if wait < _IDLE_S / 10] or list(waiting)
+            soon = [lane for lane, wait in waiting.items() if wait < _SOON_S] or list(waiting)
             lane = self._planner.choose(soon)
             if not waiting[lane]:
                 return lane
             pause = min(pause, waiting[lane])
-        if not waiting or min(waiting.values()) > _IDLE_S / 10:
+        if not waiting or min(waiting.values()) > _SOON_S:
             tenure.hurry()
         if pause:
             tenure.changed.wait(pause)

@@ -11,7 +11,7 @@ from time import monotonic
 from offermatch.settings import Settings
 from offermatch.state.stored import Ledger
 from offermatch.stream.batcher import Batcher
-from offermatch.stream.entries import Entry, Parcel, Partition
+from offermatch.stream.entries import Entry, Parcel, Partition, discard
 from offermatch.stream.lanes import Lane
 
 # A backlog is committed in large transactions, which cost less.
@@ -61,9 +61,8 @@ class Tenure:
         with self.changed:
             self.reading, self.ended = False, True
             self.changed.notify_all()
-            for parcel in self._parcels:
-                if parcel.trace:
-                    parcel.trace.end("discarded")
+            discard(self._parcels)
+            self._parcels = []
 
     def add(self, lane: Lane, entries: Sequence[Entry], sizes: Sequence[int]) -> None:
         """Hand decoded records to the judge, and wait until the lane has room for more."""
@@ -80,6 +79,9 @@ class Tenure:
     def submit(self, parcel: Parcel, urgent: bool) -> None:
         size = sum(len(output.value or b"") for output in parcel.outputs)
         with self.changed:
+            if self.ended:
+                discard([parcel])
+                return
             if not self._parcels:
                 self._commit_at = monotonic() + _LINGER_S
             self._parcels.append(parcel)

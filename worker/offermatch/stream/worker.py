@@ -19,6 +19,7 @@ from offermatch.state.store import StateStore
 from offermatch.stream.background import Background
 from offermatch.stream.committer import commit
 from offermatch.stream.delivery import AtLeastOnce, Delivery, Transactions
+from offermatch.stream.entries import discard
 from offermatch.stream.judge import Judge
 from offermatch.stream.lane_reader import LaneReader
 from offermatch.stream.lookout import Lookout
@@ -169,6 +170,7 @@ class Worker:
             if not self._turn() and parcels:
                 membership.poll()
             if membership.epoch != epoch or (parcels and not membership.group):
+                discard(parcels)
                 return
             if parcels:
                 fence = self._topics.forwarded

@@ -24,6 +24,7 @@ Fields = Mapping[str, Any]
 # Bounds the memory that one call takes, however much it is given.
 _AT_ONCE = 1024
 _UNSURE = (0.1, 0.9)
+_NAMELESS = -30.0
 
 
 class PairScore(NamedTuple):
@@ -163,7 +164,7 @@ class Matcher:
 
     def _score_contests(self, scorer: Scorer, contests: Collection[Contest]) -> None:
         pairs = [(contest.offer, each.item) for contest in contests for each in contest.scored]
-        logits = iter(self._cache.logits(scorer, pairs))
+        logits = iter(self._logits(scorer, pairs))
         for contest in contests:
             for each in contest.scored:
                 each.logit = next(logits)
@@ -172,7 +173,7 @@ class Matcher:
         scores: dict[int, PairScore] = {}
 
         def score_with(scorer: Scorer, indices: list[int]) -> None:
-            logits = self._cache.logits(scorer, [pairs[index] for index in indices])
+            logits = self._logits(scorer, [pairs[index] for index in indices])
             scores.update(zip(indices, _pair_scores(scorer, logits), strict=True))
 
         for scorer, indices in _routes(lineup, [offer for offer, _ in pairs]).items():
@@ -181,6 +182,15 @@ class Matcher:
             unsure = [i for i, each in scores.items() if _UNSURE[0] < each.score < _UNSURE[1]]
             score_with(lineup.cascade, unsure)
         return [scores[index] for index in range(len(pairs))]
+
+    def _logits(self, scorer: Scorer, pairs: list[tuple[Item, Item]]) -> list[float]:
+        # Two titles such as `-` and `???` differ in no word, yet name nothing.
+        return [
+            logit if offer.name_words and product.name_words else _NAMELESS
+            for logit, (offer, product) in zip(
+                self._cache.logits(scorer, pairs), pairs, strict=True
+            )
+        ]
 
     def _stamp(self, scorer: Scorer) -> ModelStamp:
         bundle = scorer.bundle

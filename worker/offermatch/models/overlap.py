@@ -9,6 +9,7 @@ import xxhash
 from tokenizers import Tokenizer
 
 from offermatch.models.alignment import LAST_FOUND, Relation, Side, align
+from offermatch.models.code_shapes import SHAPE_COUNT, code_shape
 from offermatch.models.pair_features import joint_features, side_features
 from offermatch.models.shape import EncodedPair
 from offermatch.records import Record
@@ -19,7 +20,8 @@ from offermatch.text.words import Kind
 # Each token sums one embedding from each group; these are the groups' first rows. Row 0 is "none".
 _OVERLAP = 1  # kind of word x relation
 _ASPECT = _OVERLAP + len(Kind) * len(Relation)  # aspect x relation
-_CONTEXT = _ASPECT + (len(Aspect) + 1) * len(Relation)  # which of three words in a row are found
+_CODE = _ASPECT + (len(Aspect) + 1) * len(Relation)  # for a code, its shape stands in for that
+_CONTEXT = _CODE + SHAPE_COUNT  # which of three words in a row are found
 _FORM = _CONTEXT + 3 * 2 * 3  # field x pieces in the word x first piece or not
 _POSITION = _FORM + 3 * 4 * 2
 TAGS_PER_TOKEN = 5
@@ -50,7 +52,7 @@ class OverlapSpec(Record):
 class _TokenisedSide(Side):
     """A side with the part of its token rows that no partner changes."""
 
-    __slots__ = ("rows", "word_of_token")
+    __slots__ = ("code_indices", "rows", "word_of_token")
 
     def __init__(self, item: Item, encoder: "OverlapEncoder") -> None:
         super().__init__(item)
@@ -62,6 +64,8 @@ class _TokenisedSide(Side):
                 break
             aspect = _ASPECT_NUMBERS[MEANINGS[word][0].aspect] if word in MEANINGS else 0
             overlap, meaning = _OVERLAP + kind * len(Relation), _ASPECT + aspect * len(Relation)
+            if kind is Kind.CODE:
+                meaning = _CODE
             form = _FORM + (_field(word, item) * 4 + min(len(pieces), 3)) * 2
             for number, piece in enumerate(pieces):
                 word_of_token.append(index)
@@ -69,6 +73,7 @@ class _TokenisedSide(Side):
                 rows += (piece, overlap, meaning, _CONTEXT, form + (number > 0), position)
         self.rows = np.array(rows, dtype=np.int32).reshape(-1, 1 + TAGS_PER_TOKEN)
         self.word_of_token = word_of_token
+        self.code_indices = [at for at, kind in enumerate(self.kinds.values()) if kind is Kind.CODE]
 
 
 class OverlapEncoder:
@@ -95,12 +100,19 @@ class OverlapEncoder:
         left, right = self._side(offer), self._side(product)
         left_relations, right_relations = align(left, right)
         tokens = np.concatenate((self._first_row, left.rows, right.rows))
-        relations, contexts = [0], [0]
-        for side, found in ((left, left_relations), (right, right_relations)):
+        relations, details, contexts = [0], [0], [0]
+        for side, other, found in ((left, right, left_relations), (right, left, right_relations)):
             context = _contexts(found)
+            detail: list[int] = list(found)
+            for index in side.code_indices:
+                if found[index] > Relation.EQUIVALENT:
+                    detail[index] = code_shape(side.words[index], other)
+                else:
+                    detail[index] = 0
+            details += [detail[index] for index in side.word_of_token]
             relations += [found[index] for index in side.word_of_token]
             contexts += [context[index] for index in side.word_of_token]
-        tokens[:, 1:4] += np.array((relations, relations, contexts), dtype=np.int32).T
+        tokens[:, 1:4] += np.array((relations, details, contexts), dtype=np.int32).T
         tokens[1 + len(left.rows) :, 5] += self.spec.tokens_per_side
         features = side_features(left, left_relations) + side_features(right, right_relations)
         features += joint_features(offer, product)

@@ -1,5 +1,6 @@
 """Calibrates a bundle, as it is served, on labels that it was not trained on. Needs no PyTorch."""
 
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ def calibrate(
 
     calibration = fit_pairs(bundle.calibration, pairs, precision)
     if contests:
-        calibration = fit_contests(calibration, contests, precision)
+        calibration = fit_contests(calibration, list(chain(*contests)), precision)
     card = bundle.card.partition(_CARD_HEADING)[0] + _card(calibration, labels, pairs, precision)
     return bundle.with_calibration(calibration, out, card=card)
 

@@ -54,10 +54,9 @@ def fit_pairs(
 
 
 def fit_contests(
-    start: Calibration, sets: Sequence[Sequence[LabelledContest]], precision: float
+    start: Calibration, cases: Sequence[LabelledContest], precision: float
 ) -> Calibration:
-    """Fit the competition between candidates. The MATCH threshold holds on each of the sets."""
-    cases = [case for cases in sets for case in cases]
+    """Fit the competition between candidates."""
 
     def calibration_at(values: Floats) -> Calibration:
         names = ("choice_scale", "choice_bias", "choice_lead")
@@ -74,7 +73,7 @@ def fit_contests(
     bounds = [(0.05, 10), (-20, 20), (0, 50)]
     found = minimize(loss, simplex[0], method="Nelder-Mead", bounds=bounds, options=options)
     fitted = calibration_at(found.x)
-    threshold = max(_threshold(*_matchable(cases, fitted), precision) for cases in sets)
+    threshold = _threshold(*_matchable(cases, fitted), precision)
     return fitted.model_copy(update={"match_threshold": threshold})
 
 

@@ -16,9 +16,13 @@ from offermatch.models.network import PairNetwork
 from offermatch.models.overlap import OverlapEncoder
 from offermatch.models.shape import EncodedPair, stack
 from offermatch.training.examples import Example, Mixture
+from offermatch.training.muon import Muon
 
 _PAIRS_PER_RUN = 24
 _CHECKPOINT_SECONDS = 30
+_DROPOUT = 0.05
+_DISGUISED_SHARE = 0.08
+_FOREIGN_SHARE = 0.12
 
 
 @dataclass(frozen=True)
@@ -26,10 +30,6 @@ class Schedule:
     steps: int
     learning_rate: float
     pairs_per_step: int = 64
-    dropout: float = 0.1
-    # Hidden words make the network lean on overlap, which carries over to unseen products.
-    word_dropout: float = 0.15
-    embedding_rate: float = 1e-3
     seed: int = 0
 
 
@@ -44,7 +44,7 @@ def fit(
     """Train in place. `on_step` gets the number of steps done and the last loss."""
     for module in network.modules():
         if isinstance(module, nn.Dropout):
-            module.p = schedule.dropout
+            module.p = _DROPOUT
     network.words.sparse = True
     optimisers = _optimisers(network, schedule)
     first_step = _restore(checkpoint, network, optimisers) if checkpoint.exists() else 0
@@ -58,9 +58,10 @@ def fit(
         if not pairs:
             continue
         encoded = encoder.encode(pairs)
-        _hide_words(encoded, schedule.word_dropout, encoder.spec.first_token, seed)
+        undisguised = _disguise_words(encoded, network.shape.vocabulary, seed)
         loss = _loss(logits_of(network.train(), encoded), examples) / schedule.pairs_per_step
         torch.autograd.backward(loss)
+        _keep_rows(network.words.weight, undisguised)
         nn.utils.clip_grad_norm_(
             [p for p in network.parameters() if p is not network.words.weight], 1
         )
@@ -97,27 +98,53 @@ def _loss(logits: Tensor, examples: Sequence[Example]) -> Tensor:
     return (alone + competing) / 2
 
 
-def _hide_words(pairs: Sequence[EncodedPair], share: float, blank: int, seed: int) -> None:
+def _disguise_words(pairs: Sequence[EncodedPair], vocabulary: int, seed: int) -> Tensor:
+    """Swap some pieces for arbitrary others, alike on both sides. Return the ids left as they were.
+
+    The network learns to fall back on overlap, as it must for a product or language new to it.
+    """
     generator = np.random.default_rng(seed)
+    kept = []
     for pair in pairs:
-        hidden = generator.random(len(pair.tokens)) < generator.exponential(share)
-        pair.tokens[hidden, 0] = blank
+        ids = pair.tokens[1:, 0]
+        distinct, places = np.unique(ids, return_inverse=True)
+        share = 1 if generator.random() < _FOREIGN_SHARE else _DISGUISED_SHARE
+        swapped = generator.random(len(distinct)) < share
+        kept += [pair.tokens[:1, 0], distinct[~swapped]]
+        ids[:] = np.where(swapped, generator.integers(vocabulary, size=len(distinct)), distinct)[
+            places
+        ]
+    return torch.from_numpy(np.concatenate(kept))
+
+
+def _keep_rows(table: Tensor, rows: Tensor) -> None:
+    """Drop the gradient of every other row: a piece learns nothing from serving as a disguise."""
+    assert table.grad is not None
+    gradient = table.grad.coalesce()
+    wanted = torch.isin(gradient.indices()[0], rows.to(table.device))
+    table.grad = torch.sparse_coo_tensor(
+        gradient.indices()[:, wanted],
+        gradient.values()[wanted],
+        table.shape,
+        check_invariants=False,
+    )
 
 
 def _optimisers(network: PairNetwork, schedule: Schedule) -> list[torch.optim.Optimizer]:
     named = dict(network.named_parameters())
     words = named.pop("words.weight")
     inputs = [named.pop(name) for name in list(named) if name.startswith(("tags", "features"))]
-    matrices = [each for each in named.values() if each.ndim > 1]
-    vectors = [each for each in named.values() if each.ndim == 1]
+    matrices = [each for each in named.values() if each.squeeze().ndim > 1]
+    vectors = [each for each in named.values() if each.squeeze().ndim <= 1]
+    embedding_rate = max(4 * schedule.learning_rate, 1e-3)
     groups = [
-        {"params": inputs, "peak": schedule.embedding_rate, "weight_decay": 0.0},
-        {"params": matrices, "peak": schedule.learning_rate, "weight_decay": 0.1},
+        {"params": inputs, "peak": embedding_rate, "weight_decay": 0.0},
         {"params": vectors, "peak": schedule.learning_rate, "weight_decay": 0.0},
     ]
     return [
         torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True),
-        torch.optim.SparseAdam([{"params": [words], "peak": schedule.embedding_rate}]),
+        Muon([{"params": matrices, "peak": schedule.learning_rate, "weight_decay": 0.1}]),
+        torch.optim.SparseAdam([{"params": [words], "peak": embedding_rate}]),
     ]
 
 

@@ -14,7 +14,7 @@ from offermatch.text.words import Kind, kind_of
 Words = list[str]
 Change = Callable[[Words, int, random.Random], Words]
 
-_PUFFERY = """new, brand new, original, genuine, official, authentic, sale, offer, deal, top quality,
+_PUFFERY = """new, brand new, original, genuine, official, authentic, sale, offer, deal, quality,
     bargain, clearance, save now, today only, best buy, online, cheap, 100 original, uk seller,
     yeni, orijinal, orjinal, garantili, turkiye garantili, ithalatci garantili, resmi distributor,
     avantajli, firsat, kacirma, taze, kaliteli, en iyi fiyat, hemen al, yeni urun, gunun firsati,

@@ -15,6 +15,7 @@ from offermatch.training.rewording import respelled, variant
 LabelledPair = tuple[Item, Item, bool]
 
 _MATCH_SHARE = 0.3
+_STAND_IN_SHARE = 0.3
 _RESPELLED_SHARE = 0.2
 _VARIANT_SHARE = 0.16
 # Offers whose product is not in the catalogue are where false matches come from.
@@ -26,6 +27,7 @@ _NEIGHBOURS = 8
 def from_pairs(pairs: Sequence[LabelledPair]) -> Draw:
     matches = [pair for pair in pairs if pair[2]] or pairs
     others = [pair for pair in pairs if not pair[2]] or pairs
+    partners = _partners(pairs)
 
     def draw(generator: random.Random) -> Example:
         offer, product, label = generator.choice(
@@ -33,6 +35,10 @@ def from_pairs(pairs: Sequence[LabelledPair]) -> Draw:
         )
         if generator.random() < 0.5:
             offer, product = product, offer
+        # What holds for a listing holds for the listings that it matches.
+        stand_in = generator.choice(partners.get(offer.name_words, [offer]))
+        if generator.random() < _STAND_IN_SHARE and stand_in.name_words != product.name_words:
+            offer = stand_in
         if generator.random() < _RESPELLED_SHARE:
             offer = respelled(offer, generator)
         if label and (made_up := _maybe_variant(offer, product, generator)):
@@ -85,6 +91,15 @@ def from_teacher(offers: Sequence[Offer], teacher: Matcher) -> Draw:
         return Example(contest.offer, [each.item for each, _ in places], [p for _, p in places])
 
     return draw
+
+
+def _partners(pairs: Sequence[LabelledPair]) -> dict[tuple[str, ...], list[Item]]:
+    partners: dict[tuple[str, ...], list[Item]] = {}
+    for offer, product, label in pairs:
+        if label:
+            partners.setdefault(offer.name_words, []).append(product)
+            partners.setdefault(product.name_words, []).append(offer)
+    return partners
 
 
 def _against_neighbours(

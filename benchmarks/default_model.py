@@ -1,0 +1,56 @@
+"""Rebuilds the default model with `offermatch model train`. Run it again to resume.
+
+The first stage learns from the labels. The second goes on from it, and also learns from how the
+first shares out the unlabelled offers among their candidates.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+from offermatch.models.bundle import DEFAULT_BUNDLE
+
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+# The teacher judges the unlabelled offers, which are Turkish, against the first catalogue.
+CATALOGUES = ("tr-grocery", "pricerunner")
+
+
+def data_flags(data, left_out):
+    flags = ["--unlabelled", data / "unlabelled/tr-offers.csv.gz"]
+    for folder in sorted((data / "pairs").iterdir()):
+        if folder.name not in left_out:
+            flags += ["--pairs", folder / "train.csv.gz"]
+            if (folder / "valid.csv.gz").exists():
+                flags += ["--valid-pairs", folder / "valid.csv.gz"]
+    for folder in (data / "catalogues" / name for name in CATALOGUES if name not in left_out):
+        flags += ["--catalogue", folder / "products.csv.gz"]
+        flags += ["--offers", folder / "offers-train.csv.gz"]
+        flags += ["--valid-offers", folder / "offers-valid.csv.gz"]
+    return flags
+
+
+def train(*flags):
+    credits = Path(__file__).with_name("default_model_credits.md")
+    command = [sys.executable, "-m", "offermatch", "model", "train", "--credits", credits, *flags]
+    subprocess.run(list(map(str, command)), check=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--out", type=Path, default=DEFAULT_BUNDLE)
+    parser.add_argument("--first", type=Path, default=Path(".cache/first-stage"))
+    parser.add_argument("--steps", type=int, nargs=2, default=(13_000, 6_000))
+    parser.add_argument("--leave-out", nargs="*", default=(), metavar="SET")
+    arguments = parser.parse_args()
+    data, first = data_flags(arguments.data, arguments.leave_out), arguments.first
+    if not (first / "manifest.json").exists():
+        shape = ("--from", ENCODER, "--layers", 3, "--width", 128)
+        train(*data, *shape, "--steps", arguments.steps[0], "--name", "first-stage", "-o", first)
+    start = ("--from", first, "--teacher", first, "--learning-rate", 5e-4, "--seed", 1)
+    train(*data, *start, "--steps", arguments.steps[1], "--name", "default", "-o", arguments.out)
+
+
+if __name__ == "__main__":
+    main()

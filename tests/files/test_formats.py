@@ -162,6 +162,12 @@ def test_a_stray_quote_costs_only_its_own_row(write):
     assert [problem.row for problem in problems] == [2, 7, 8]
 
 
+def test_quotes_that_stay_open_on_every_row_are_refused_early(write):
+    path = write("a.csv", "offer_id,title\n" + '1","tea\n' * 50_000)
+    with pytest.raises(InputError, match=r"row \d\d: too many quotes never close"):
+        list(read_offers(path, ReadOptions(on_problem=lambda _: None)))
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [

@@ -1,5 +1,6 @@
 """The `offermatch` command: gathers the subcommands, and turns a user's mistake into one line."""
 
+import gc
 import io
 import signal
 import sys
@@ -115,6 +116,8 @@ def _report_usage(error: typer.TyperException) -> int:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # results are UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # The cached catalogue is many small objects, which make each full collection slow.
+    gc.set_threshold(10_000)
     # Unwind on SIGTERM as on Ctrl-C, so that a half-written file is taken away.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

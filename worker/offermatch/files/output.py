@@ -35,8 +35,8 @@ def check_output(
         raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}")
     if not path.parent.is_dir():
         raise InputError(f"{path}: the folder {path.parent} does not exist")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} exists and is not a plain file")
     if any(each and each.resolve() == path.resolve() for each in inputs):
         raise InputError(f"{path} is also an input; choose another name for the output")
 

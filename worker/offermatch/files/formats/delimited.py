@@ -20,6 +20,7 @@ from offermatch.files.formats.table import (
 )
 
 _SEPARATORS = ",;\t|"
+_MAX_ROW_LINES = 10_000
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def open_delimited(path: Path, encoding: str, is_header: IsHeader) -> Iterator[T
         if not filled(head):
             raise InputError(f"{path} is empty")
         separator, header, header_end = _find_header(head, is_header)
-        body = _records(chain(head[header_end:], lines), separator, header_end + 1)
+        body = _records(path, chain(head[header_end:], lines), separator, header_end + 1)
         yield Table(name_columns(header), rows_under(header, body), share)
 
 
@@ -57,15 +58,18 @@ def _looks_like_header(cells: list[str]) -> int:
 
 
 def _records(
-    lines: Iterator[str], separator: str, number: int
+    path: Path, lines: Iterator[str], separator: str, number: int
 ) -> Iterator[tuple[int, list[str]] | Row]:
     """Numbered rows. A quote that never closes costs its own line, not the rest of the file."""
     again: deque[str] = deque()
     taken: list[str] = []
+    reread = 0
 
     def feed() -> Iterator[str]:
         while line := (again.popleft() if again else next(lines, "")):
             taken.append(line)
+            if len(taken) > _MAX_ROW_LINES:
+                raise csv.Error
             yield line
 
     while True:
@@ -81,6 +85,9 @@ def _records(
             line, *swallowed = taken
             again.extendleft(reversed(swallowed))
             taken.clear()
+            reread += len(swallowed)
+            if reread > 10 * (_MAX_ROW_LINES + number):  # else the time could grow as a square
+                raise InputError(f"{path}, row {number}: too many quotes never close") from None
             if swallowed or line.count('"') % 2:
                 yield Row(number, {"line": line.rstrip("\r\n")}, "a quote opens and never closes")
             else:  # a value that only begins with a quoted word: "Best" shoes

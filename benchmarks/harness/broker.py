@@ -1,12 +1,20 @@
 """The broker of `make kafka`, for the length of one benchmark."""
 
 import argparse
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
 from tests.support.kafka import LocalKafka
+
+from benchmarks.harness.report import say
+
+_WARM_UP_S = 8
+_TIMEOUT_S = 20
 
 
 class Broker(NamedTuple):
@@ -29,4 +37,29 @@ def kafka(folder: Path, running: str | None = None) -> Iterator[Broker]:
         yield Broker(running, None)
     else:
         with LocalKafka(folder / "kafka") as broker:
+            try:
+                _warm_up(broker.address)
+            except KafkaException as error:
+                say(f"the broker stays cold, which slows the worker: {error}")
             yield Broker(broker.address, broker.pid)
+
+
+def _warm_up(address: str) -> None:
+    """A new JVM spends three times the CPU on a transaction that a broker in service does."""
+    topic, config = "warm-up", {"bootstrap.servers": address, "log_level": 3}
+    admin = AdminClient(config)
+    admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    producer = Producer(config | {"transactional.id": topic, "retry.backoff.ms": 2})
+    with closing(Consumer(config | {"group.id": topic, "enable.auto.commit": False})) as consumer:
+        consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
+        # This makes the group coordinator, for which the first transaction would otherwise wait.
+        consumer.committed([TopicPartition(topic, 0)], _TIMEOUT_S)
+        producer.init_transactions(_TIMEOUT_S)
+        group, deadline = consumer.consumer_group_metadata(), time.monotonic() + _WARM_UP_S
+        while time.monotonic() < deadline:
+            producer.begin_transaction()
+            producer.send_offsets_to_transaction([TopicPartition(topic, 0, 0)], group, _TIMEOUT_S)
+            for _ in range(10):
+                producer.produce(topic, b"value" * 50, b"key")
+            producer.commit_transaction(_TIMEOUT_S)
+            consumer.consume(100, timeout=0)

@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache"
 CORES = len(os.sched_getaffinity(0))
 OFFERMATCH = (sys.executable, "-m", "offermatch")
-PATIENCE_S = 300
+PATIENCE_S = 120
 
 
 class BenchmarkError(Exception):
@@ -57,6 +57,7 @@ def environment(**extra: object) -> dict[str, str]:
 @contextmanager
 def background(command: Sequence[object], log: Path, env: Mapping[str, str]) -> Iterator[Child]:
     """Run `command` for the length of the block. None of its descendants outlives it."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `finally` runs then too.
     with log.open("wb") as output:
         process = subprocess.Popen(
             [str(part) for part in command],

@@ -41,6 +41,8 @@ def line_up(
     """Start and tune the contestants. Returns them in groups that serve the same file."""
     folder = Path(running.enter_context(tempfile.TemporaryDirectory(prefix="bench-")))
     workload = Workload(flags.data, flags.candidates)
+    ours = not flags.only or OURS in flags.only
+    kafka = running.enter_context(broker.kafka(folder, flags.brokers)) if ours else None
     if not peers:
         del files[BASE]
     bare = {model: Bare(model, files[model], workload, flags.seconds) for model in files}
@@ -55,8 +57,7 @@ def line_up(
             singles = pairs_of(workload.singles(offered[model] * flags.seconds))
             groups[model].append(Peer(client, bare[model], singles, offered[model]))
         say(f"{peer} is tuned")
-    if not flags.only or OURS in flags.only:
-        kafka = running.enter_context(broker.kafka(folder, flags.brokers))
+    if kafka:
         setting = kafka, folder, workload, flags.seconds, offered[STOCK]
         groups[OPTIMISED] += [Ours(*setting, bare[OPTIMISED]), Ours(*setting)]
     return list(groups.values())

@@ -1,5 +1,6 @@
 """Triton through PyTriton: ONNX Runtime runs in the Python backend, one instance a core."""
 
+import signal
 import sys
 
 import numpy as np
@@ -21,6 +22,7 @@ class Instance:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Or its shared memory stays behind.
     config = TritonConfig(
         http_address="127.0.0.1", http_port=int(sys.argv[1]), allow_grpc=False, allow_metrics=False
     )

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from offermatch.errors import OffermatchError
-    from offermatch.matching.matcher import Matcher, PairScore
+    from offermatch.matching.matcher import Matcher
+    from offermatch.matching.pair_scores import PairScore
     from offermatch.records import Judgement, Offer, Outcome, Product
     from offermatch.settings import Settings
 
@@ -21,7 +22,7 @@ __all__ = [
 ]
 _HOMES = {
     "Matcher": "matching.matcher",
-    "PairScore": "matching.matcher",
+    "PairScore": "matching.pair_scores",
     "OffermatchError": "errors",
     "Settings": "settings",
 }

@@ -20,7 +20,7 @@ class Contender:
     similarity: float
     policy: Policy
     identity: Identity
-    differences: list[Difference]
+    differences: Sequence[Difference]
     vetoed: bool
     same_gtin: bool
     logit: float = 0.0
@@ -35,9 +35,6 @@ class Contest:
     # Not worth the model's time, yet they may show that the offer leaves its variant open.
     unscored: Sequence[Hit] = ()
 
-    def leader(self) -> Contender:
-        return max(self.scored, key=lambda each: each.logit)
-
 
 def contender(offer: Item, product: Item, similarity: float, policies: Policies) -> Contender:
     # The catalogue's categories are the operator's own; a merchant's need not be.
@@ -46,7 +43,7 @@ def contender(offer: Item, product: Item, similarity: float, policies: Policies)
     identity = identity_of(product, policy.identity_attributes)
     stated = identity_of(offer, policy.identity_attributes)
     if identity or stated:
-        differences += compare_identities(offer, stated, product, identity)
+        differences = [*differences, *compare_identities(offer, stated, product, identity)]
     vetoed = any(each.standing is not Standing.AGREES for each in differences)
     same_gtin = not offer.gtins.isdisjoint(product.gtins)
     return Contender(product, similarity, policy, identity, differences, vetoed, same_gtin)

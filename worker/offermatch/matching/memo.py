@@ -1,11 +1,9 @@
 """Remembers whole judgements, so that a repeated offer skips retrieval too."""
 
-from collections.abc import Collection
-
 import xxhash
 from cachetools import LRUCache
 
-from offermatch.records import Judgement, Offer
+from offermatch.matching.judge import Case, Judged
 
 _NOT_CONTENT = {"offer_id", "merchant_id", "updated_at"}
 
@@ -13,7 +11,7 @@ _NOT_CONTENT = {"offer_id", "merchant_id", "updated_at"}
 class JudgementMemo:
     def __init__(self, size: int) -> None:
         self._size = size
-        self._judgements: LRUCache[int, tuple[Judgement, int]] = LRUCache(size)
+        self._judgements: LRUCache[int, Judged] = LRUCache(size)
         self._basis: object = None
 
     def rest_on(self, basis: object) -> None:
@@ -23,16 +21,16 @@ class JudgementMemo:
             self._judgements = LRUCache(self._size)
 
     @staticmethod
-    def key(offer: Offer, rejected: Collection[str]) -> int:
+    def key(case: Case) -> int:
+        offer, rejected = case
         content = offer.__pydantic_serializer__.to_json(offer, exclude=_NOT_CONTENT)
         if rejected:
             content += repr(sorted(rejected)).encode()
         return xxhash.xxh3_128_intdigest(content)
 
-    def get(self, key: int) -> tuple[Judgement, int] | None:
-        """Return the judgement, and the number of pair scores that it stands for."""
+    def get(self, key: int) -> Judged | None:
         return self._judgements.get(key)
 
-    def put(self, key: int, judgement: Judgement, pairs: int) -> None:
+    def put(self, key: int, judged: Judged) -> None:
         if self._size:
-            self._judgements[key] = judgement, pairs
+            self._judgements[key] = judged

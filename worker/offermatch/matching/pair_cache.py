@@ -1,15 +1,17 @@
 """A bounded LRU cache of pair scores in front of the model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import xxhash
 from cachetools import LRUCache
 
-from offermatch.models.scorer import Scorer
+from offermatch.models.scorer import Pairs, Scorer
 from offermatch.telemetry import metrics
 from offermatch.telemetry.stages import stage
-from offermatch.text.item import Item
+
+# Two titles such as `-` and `???` differ in no word, yet name nothing: the model is not asked.
+_NAMELESS = -30.0
 
 
 @dataclass
@@ -33,19 +35,40 @@ class PairCache:
         self._logits: LRUCache[int, float] | None = LRUCache(size) if size else None
         self._stats = stats
 
-    def logits(self, scorer: Scorer, pairs: Sequence[tuple[Item, Item]]) -> list[float]:
-        """Return each pair's logit. Equal pairs are scored once, even with the cache off."""
+    def logits(self, scorer: Scorer, pairs: Pairs) -> list[float]:
+        return self.submit(scorer, pairs, {})()
+
+    def submit(
+        self, scorer: Scorer, pairs: Pairs, batch: dict[int, float]
+    ) -> Callable[[], list[float]]:
+        """Start scoring what is not known, and return a function that waits for every logit.
+
+        Calls that share `batch` score equal pairs once, even with the cache off. Their functions
+        must be called in the same order.
+        """
+        cached, missing = self._logits, {}
         with stage("cache"):
             sides = {item: scorer.key(item) for item in {item for pair in pairs for item in pair}}
             identity = scorer.identity
             keys = [xxhash.xxh3_128_intdigest(identity + sides[a] + sides[b]) for a, b in pairs]
-            cached = self._logits
-            known = {key: cached[key] for key in keys if key in cached} if cached else {}
-            missing = {key: pair for key, pair in zip(keys, pairs, strict=True) if key not in known}
-        if missing:
-            fresh = dict(zip(missing, scorer.logits(list(missing.values())).tolist(), strict=True))
-            known |= fresh
-            if cached is not None:
-                cached.update(fresh)
+            for key, (offer, product) in zip(keys, pairs, strict=True):
+                if key in batch:
+                    continue
+                if cached is not None and key in cached:
+                    batch[key] = cached[key]
+                else:
+                    batch[key] = _NAMELESS
+                    if offer.name_words and product.name_words:
+                        missing[key] = offer, product
         self._stats.count(hits=len(pairs) - len(missing), scored=len(missing))
-        return [known[key] for key in keys]
+        pending = scorer.submit(list(missing.values())) if missing else None
+
+        def collect() -> list[float]:
+            if pending:
+                fresh = dict(zip(missing, pending.result().tolist(), strict=True))
+                batch.update(fresh)
+                if cached is not None:
+                    cached.update(fresh)
+            return [batch[key] for key in keys]
+
+        return collect

@@ -4,7 +4,8 @@
 """
 
 import re
-from os.path import commonprefix
+
+from rapidfuzz.distance import Postfix, Prefix
 
 from offermatch.models.alignment import Side
 
@@ -14,15 +15,15 @@ _LONG_MATCH = 7
 
 
 def code_shape(word: str, other: Side) -> int:
-    """Return 0 if the other side lacks the code's longest number, else a class below SHAPE_COUNT."""
+    """Return a class below SHAPE_COUNT; 0 if the other side lacks the code's longest number."""
     word, glued = word.replace(".", ""), other.traits.glued
     number = max(_NUMBER.findall(word), key=len, default="")
     at = glued.find(number) if number else -1
     if at < 0:
         return 0
     start = word.find(number)
-    left = len(commonprefix([word[:start][::-1], glued[:at][::-1]]))
-    right = len(commonprefix([word[start:], glued[at:]]))
+    left = Postfix.similarity(word[:start], glued[:at])
+    right = Prefix.similarity(word[start:], glued[at:])
     their_end = min(end for end in other.boundaries if end >= at + right)
     ours, theirs = _tail(word[start + right :]), _tail(glued[at + right : their_end])
     return 1 + ((2 * (left == start) + (left + right >= _LONG_MATCH)) * 4 + ours) * 4 + theirs

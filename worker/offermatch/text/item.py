@@ -17,13 +17,9 @@ DESCRIPTION_READ_LENGTH = 600
 class Item:
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
+        self.product_id: str = vars(listing).get("product_id", "")
         # Lets an encoder keep this item's tokens for as long as the item lives.
         self.encodings: dict[object, Any] = {}
-
-    @property
-    def product_id(self) -> str:
-        assert isinstance(self.listing, Product)
-        return self.listing.product_id
 
     @cached_property
     def title_words(self) -> tuple[str, ...]:

@@ -1,7 +1,8 @@
 """Tells variants of a product apart. What only one side states is, as a rule, no conflict."""
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
+from functools import lru_cache
 
 from offermatch.records import Evidence
 from offermatch.text.amounts import compare_amounts
@@ -26,16 +27,16 @@ _DIGITS = re.compile(r"\d+")
 _NOTHING: frozenset[str] = frozenset()
 
 
-def compare(offer: Traits, product: Traits) -> list[Difference]:
+# The decision rules and the model's encoder ask about the same pair in turn.
+@lru_cache(maxsize=4096)
+def compare(offer: Traits, product: Traits) -> Sequence[Difference]:
     """Return each respect that both sides state, or whose absence marks a variant."""
     found = list(compare_amounts(offer, product))
     if offer.meanings or product.meanings:
         found += _compare_meanings(offer, product)
     found += _compare_numbering(offer, product)
-    for word in sorted(offer.negations & product.vocabulary):
-        found.append(_difference(Aspect.FLAVOUR, {"not " + word}, {word}))
-    for word in sorted(product.negations & offer.vocabulary):
-        found.append(_difference(Aspect.FLAVOUR, {word}, {"not " + word}))
+    if offer.negations or product.negations:
+        found += _compare_negations(offer, product)
     return found
 
 
@@ -55,6 +56,13 @@ def _compare_meanings(offer: Traits, product: Traits) -> Iterator[Difference]:
         only_ours, only_theirs = unshared(offer, product), unshared(product, offer)
         if only_ours or only_theirs:
             yield _difference(aspect, only_ours, only_theirs)
+
+
+def _compare_negations(offer: Traits, product: Traits) -> Iterator[Difference]:
+    for word in sorted(offer.negations & product.vocabulary):
+        yield _difference(Aspect.FLAVOUR, {"not " + word}, {word})
+    for word in sorted(product.negations & offer.vocabulary):
+        yield _difference(Aspect.FLAVOUR, {word}, {"not " + word})
 
 
 def _editions(side: Traits, other: Traits) -> Set[str]:

@@ -1,0 +1,104 @@
+"""Takes offers through retrieval, scoring and the decision rules, with one or several models."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from offermatch.catalogue.index import Catalogue, Hit
+from offermatch.matching.contest import Contest, among_given, among_retrieved
+from offermatch.matching.decision import decide
+from offermatch.matching.live_models import Lineup
+from offermatch.matching.pair_cache import PairCache
+from offermatch.matching.pair_scores import routes
+from offermatch.matching.policy import Policies
+from offermatch.models.scorer import Scorer
+from offermatch.records import Judgement, ModelStamp, Offer, Reason
+from offermatch.settings import Settings
+from offermatch.telemetry.stages import stage
+from offermatch.text.item import Item
+
+# About what one offer's pairs come to. It turns an engine's token budget into offers.
+_TOKENS_AN_OFFER = 100
+_FEWEST_AT_ONCE = 16
+
+
+class Case(NamedTuple):
+    offer: Offer
+    rejected: Collection[str] = ()
+
+
+class Judged(NamedTuple):
+    judgement: Judgement
+    pairs: int
+
+
+class Judge:
+    def __init__(self, catalogue: Catalogue, cache: PairCache, settings: Settings) -> None:
+        self._catalogue = catalogue
+        self._cache = cache
+        self._settings = settings
+        self._policies = Policies(settings)
+
+    def stamp(self, scorer: Scorer) -> ModelStamp:
+        bundle = scorer.bundle
+        return self._policies.stamp(bundle.name, bundle.digest, bundle.calibration)
+
+    def judge(self, cases: Sequence[Case], lineup: Lineup) -> list[Judged]:
+        judged: dict[int, Judged] = {}
+        for scorer, indices in routes(lineup, [case.offer for case in cases]).items():
+            chosen = [cases[index] for index in indices]
+            judged.update(zip(indices, self._judge_with(scorer, chosen, lineup), strict=True))
+        if lineup.cascade:
+            unsure = [
+                at for at, each in judged.items() if each.judgement.reason == Reason.UNCERTAIN
+            ]
+            again = self._judge_with(lineup.cascade, [cases[index] for index in unsure], lineup)
+            judged.update(zip(unsure, again, strict=True))
+        return [judged[index] for index in range(len(cases))]
+
+    def scored(self, scorer: Scorer, cases: Sequence[Case]) -> Iterator[list[Contest]]:
+        """Yield the contests a few at a time, so that the engine works while this thread does."""
+        size = max(_FEWEST_AT_ONCE, scorer.plan.batch_tokens // _TOKENS_AN_OFFER)
+        batch: dict[int, float] = {}
+        parts = []
+        for start in range(0, len(cases), size):
+            with stage("retrieve"):
+                contests = [self._contest(*case) for case in cases[start : start + size]]
+            pairs = [(contest.offer, each.item) for contest in contests for each in contest.scored]
+            parts.append((contests, self._cache.submit(scorer, pairs, batch)))
+        for contests, collect in parts:
+            contenders = (each for contest in contests for each in contest.scored)
+            for each, logit in zip(contenders, collect(), strict=True):
+                each.logit = logit
+            yield contests
+
+    def _judge_with(self, scorer: Scorer, cases: Sequence[Case], lineup: Lineup) -> list[Judged]:
+        calibration, stamp = scorer.bundle.calibration, self.stamp(scorer)
+        judged = []
+        for contests in self.scored(scorer, cases):
+            with stage("decide"):
+                judged += [Judged(decide(c, calibration, stamp), len(c.scored)) for c in contests]
+            if lineup.shadow and scorer is lineup.primary:
+                entries = [(contest.offer, each) for contest in contests for each in contest.scored]
+                chances = calibration.probability(np.array([each.logit for _, each in entries]))
+                pairs = [(offer, each.item) for offer, each in entries]
+                lineup.shadow.observe(pairs, chances >= calibration.pair_threshold)
+        return judged
+
+    def _contest(self, offer: Offer, rejected: Collection[str]) -> Contest:
+        item, catalogue, settings = Item(offer), self._catalogue, self._settings
+        link = offer.current_product_id or None
+        if link in rejected:
+            link = None
+        if offer.candidates is not None:
+            given = {each.product_id: each for each in offer.candidates}
+            products = (Item(each) for each in given.values() if each.product_id not in rejected)
+            return among_given(item, link, products, self._policies)
+        [hits] = catalogue.search([item], settings.retrieved_candidates + len(rejected))
+        if rejected:
+            hits = [hit for hit in hits if hit.item.product_id not in rejected]
+        is_link_missed = link and all(hit.item.product_id != link for hit in hits)
+        if link and is_link_missed and (linked := catalogue.get(link)):
+            hits.append(Hit(linked, catalogue.similarity(item, linked)))
+        return among_retrieved(item, link, hits, settings.scored_candidates, self._policies)

@@ -21,10 +21,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from tests.support.kafka import free_port
+from tests.support.kafka import LocalKafka, free_port
 
 from benchmarks.catalogue_input import Workload, exhaustive_ranks
-from benchmarks.harness.broker import kafka
 from benchmarks.harness.processes import OFFERMATCH, background, environment
 from benchmarks.harness.report import finish, say
 from offermatch.catalogue.index import Catalogue
@@ -155,7 +154,7 @@ def main() -> None:
     folder = arguments.cache
     folder.mkdir(parents=True, exist_ok=True)
     log, results = folder / "worker.log", {}
-    with kafka(folder) as broker:
+    with LocalKafka(folder / "kafka") as broker:
         for size in arguments.sizes:
             settings = Settings(brokers=broker.address, topic_prefix=f"{size}.", state_dir=folder)
             cached = folder / f"{size}-v{FORMAT_VERSION}.{NORMALISATION_VERSION}.json"
@@ -170,6 +169,7 @@ def main() -> None:
                 ranks = prepared["exhaustive_ranks"]
                 results[size] |= in_new_process(measure, settings, arguments.data, ranks)
                 results[size]["restart"] = start_worker(settings, log)
+        broker.stop()  # In order, so that its next start need not check every record.
     finish({"sizes": results})
 
 

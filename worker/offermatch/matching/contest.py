@@ -1,6 +1,6 @@
 """An offer with the candidates that compete for it."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from offermatch.catalogue.index import Hit
@@ -24,6 +24,11 @@ class Contender:
     vetoed: bool
     same_gtin: bool
     logit: float = 0.0
+
+    @property
+    def is_only_unclear(self) -> bool:
+        """Whether a pack count that only one side gives is all that stands in the way."""
+        return self.vetoed and all(d.standing is not Standing.CONFLICTS for d in self.differences)
 
 
 @dataclass(slots=True)
@@ -72,12 +77,8 @@ def among_retrieved(
         entry = contender(offer, item, similarity, policies)
         if not entry.vetoed:
             floor = max(floor, similarity - SIMILARITY_MARGIN)
-        elif not required and has_vetoed and not _is_only_unclear(entry.differences):
+        elif not required and has_vetoed and not entry.is_only_unclear:
             continue
         has_vetoed |= entry.vetoed
         scored.append(entry)
     return Contest(offer, link, scored, unscored)
-
-
-def _is_only_unclear(differences: Collection[Difference]) -> bool:
-    return all(each.standing is not Standing.CONFLICTS for each in differences)

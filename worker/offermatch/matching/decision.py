@@ -8,8 +8,8 @@ from offermatch.matching.ranking import Ranking, rank
 from offermatch.matching.siblings import open_variant
 from offermatch.models.calibration import Calibration
 from offermatch.records import Candidate, Judgement, ModelStamp, Outcome, Reason
-from offermatch.text.difference import Standing
 from offermatch.text.item import Item
+from offermatch.text.words import Kind, kind_of
 
 CANDIDATES_SHOWN = 10
 # Below this strength the model finds two titles clearly different, whatever their barcodes say.
@@ -58,13 +58,15 @@ def rule(contest: Contest, ranking: Ranking, calibration: Calibration) -> Ruling
     has_barcoded = any(each.same_gtin for each in contest.scored)
     if has_barcoded and not _barcode_is_borne_out(best, calibration):
         return Ruling(Outcome.REVIEW, Reason.GTIN_CONFLICT)
-    if 1 - ranking.none_probability < min(review_threshold, match_threshold):
-        return Ruling(
-            Outcome.NO_MATCH, Reason.VARIANT_CONFLICT if best.vetoed else Reason.LOW_SCORE
-        )
+    is_unlikely = 1 - ranking.none_probability < min(review_threshold, match_threshold)
+    if best.is_only_unclear and (
+        not is_unlikely or _differ_in_pack_alone(contest.offer, best.item)
+    ):
+        return Ruling(Outcome.REVIEW, Reason.PACK_UNCLEAR)
     if best.vetoed:
-        conflicts = any(each.standing is Standing.CONFLICTS for each in best.differences)
-        return Ruling(Outcome.REVIEW, Reason.VARIANT_CONFLICT if conflicts else Reason.PACK_UNCLEAR)
+        return Ruling(Outcome.NO_MATCH if is_unlikely else Outcome.REVIEW, Reason.VARIANT_CONFLICT)
+    if is_unlikely:
+        return Ruling(Outcome.NO_MATCH, Reason.LOW_SCORE)
     if not best.same_gtin and (rival := open_variant(contest, best)):
         return Ruling(Outcome.REVIEW, Reason.AMBIGUOUS_VARIANT, rival)
     if round(probability, _DIGITS) < match_threshold:
@@ -75,3 +77,11 @@ def rule(contest: Contest, ranking: Ranking, calibration: Calibration) -> Ruling
 def _barcode_is_borne_out(best: Contender, calibration: Calibration) -> bool:
     strength = calibration.choice_scale * best.logit + calibration.choice_bias
     return best.same_gtin and not best.vetoed and strength > _CLEARLY_DIFFERENT
+
+
+def _differ_in_pack_alone(offer: Item, product: Item) -> bool:
+    ours, theirs = (
+        {word for word in each.traits.vocabulary if kind_of(word) is not Kind.QUANTITY}
+        for each in (offer, product)
+    )
+    return bool(ours and theirs) and (ours <= theirs or theirs <= ours)

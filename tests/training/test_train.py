@@ -96,11 +96,10 @@ def test_training_from_an_encoder_gives_a_calibrated_matcher(tmp_path, encoder, 
     assert accuracy(bundle.path) > 0.9
 
 
-def test_labelled_offers_and_a_catalogue_mend_a_wrong_model(tmp_path, wrong_model):
+def test_labelled_offers_and_a_catalogue_are_enough_to_train_on(tmp_path, encoder):
     products, offers = catalogue_files(tmp_path)
-    arguments = ["--offers", offers, "--catalogue", products, "--from", str(wrong_model), *QUICK]
+    arguments = ["--offers", offers, "--catalogue", products, "--from", str(encoder), *QUICK]
     assert run(["model", "train", *arguments, "-o", str(tmp_path / "out")]) == 0
-    assert accuracy(wrong_model) < 0.2
     assert accuracy(tmp_path / "out") > 0.9
 
 

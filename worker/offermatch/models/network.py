@@ -49,7 +49,7 @@ class PairNetwork(nn.Module):
     def forward(self, tokens: Tensor, lengths: Tensor, features: Tensor) -> Tensor:
         """Return one logit a pair for the arrays of a `PairBatch`."""
         tags = functional.embedding_bag(tokens[..., 1:].flatten(0, 1), self.tags.weight, mode="sum")
-        hidden = self.words(tokens[..., 0]) + tags.unflatten(0, tokens.shape[:2])
+        hidden = self.words(tokens[..., 0]) + tags.view(*tokens.shape[:2], -1)
         if self.features is not None:
             first = hidden[:, :1] + self.features(features)[:, None]
             hidden = torch.cat([first, hidden[:, 1:]], dim=1)

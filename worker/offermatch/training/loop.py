@@ -93,7 +93,7 @@ def _loss(logits: Tensor, examples: Sequence[Example]) -> Tensor:
     sizes = [len(example.candidates) for example in examples]
     targets = torch.tensor([target for example in examples for target in example.targets])
     alone = functional.binary_cross_entropy_with_logits(logits, targets, reduction="sum")
-    rivals = nn.utils.rnn.pad_sequence(list(logits.split(sizes)), True, padding_value=-1e4)
+    rivals = nn.utils.rnn.pad_sequence(list(torch.split(logits, sizes)), True, padding_value=-1e4)
     competing = functional.pad(rivals, (0, 1)).logsumexp(1).sum() - logits @ targets
     return (alone + competing) / 2
 

@@ -4,7 +4,6 @@ import random
 import re
 from collections.abc import Callable, Sequence, Set
 
-from offermatch.records import Listing
 from offermatch.text.item import Item
 from offermatch.text.lexicon import MEANINGS, Aspect
 from offermatch.text.quantities import read_quantity
@@ -59,10 +58,8 @@ def variant(item: Item, stated: Set[str], generator: random.Random) -> Item | No
 
 
 def _retitled(item: Item, words: Sequence[str], is_other_product: bool = False) -> Item:
-    fields = {name: getattr(item.listing, name) for name in Listing.model_fields}
-    if is_other_product:
-        fields |= {"mpn": None, "description": None, "attributes": None}
-    return Item(Listing.model_construct(**fields | {"title": " ".join(words)}))
+    dropped = dict.fromkeys(("mpn", "description", "attributes") if is_other_product else ())
+    return Item(item.listing.model_copy(update=dropped | {"title": " ".join(words)}))
 
 
 def _replaced(words: Words, index: int, *others: str) -> Words:

@@ -23,6 +23,7 @@ def adapt_vocabulary(
     if json.loads(tokenizer.to_str())["model"]["type"] == "BPE":
         return tokenizer, list(range(tokenizer.get_vocab_size()))
     special = {token.content for token in tokenizer.get_added_tokens_decoder().values()}
+    special.update(tokenizer.encode("").tokens)
     pieces = _folded_pieces(tokenizer, special)
     folded = _rebuild(tokenizer, pieces)
     encodings = folded.encode_batch_fast(sorted(set(words)), add_special_tokens=False)

@@ -2,6 +2,7 @@ import socket
 import time
 
 import pytest
+from tests.support.telemetry import get, scrape, total
 
 from offermatch.errors import SettingsError
 from offermatch.settings import Settings
@@ -9,7 +10,6 @@ from offermatch.telemetry import health as health_module
 from offermatch.telemetry import http, metrics
 from offermatch.telemetry.health import Health
 from offermatch.telemetry.setup import observed
-from tests.support.telemetry import get, scrape, total
 
 
 @pytest.fixture

@@ -2,11 +2,11 @@ import json
 import logging
 
 import pytest
+from tests.support.telemetry import SPAN_ID, TRACE_ID, traceparent
 
 from offermatch.settings import Settings
 from offermatch.telemetry.logs import configure_logs
 from offermatch.telemetry.tracing import in_trace_of
-from tests.support.telemetry import SPAN_ID, TRACE_ID, traceparent
 
 log = logging.getLogger("offermatch.test")
 

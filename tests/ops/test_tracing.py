@@ -2,14 +2,6 @@ import threading
 
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span, Status
-
-from offermatch.errors import SettingsError
-from offermatch.settings import Settings
-from offermatch.telemetry import exporters
-from offermatch.telemetry.health import Health
-from offermatch.telemetry.setup import observed
-from offermatch.telemetry.stages import stage
-from offermatch.telemetry.tracing import BatchTrace
 from tests.support.telemetry import (
     SPAN_ID,
     TRACE_ID,
@@ -18,6 +10,14 @@ from tests.support.telemetry import (
     http_receiver,
     traceparent,
 )
+
+from offermatch.errors import SettingsError
+from offermatch.settings import Settings
+from offermatch.telemetry import exporters
+from offermatch.telemetry.health import Health
+from offermatch.telemetry.setup import observed
+from offermatch.telemetry.stages import stage
+from offermatch.telemetry.tracing import BatchTrace
 
 
 def telemetry():

@@ -184,6 +184,22 @@ def test_a_transaction_that_timed_out_is_done_again(stage, catalogue, monkeypatc
     assert metrics.TRANSACTIONS.value("aborted") > aborts
 
 
+def test_a_producer_that_never_answers_is_replaced(stage, catalogue, monkeypatch):
+    trap = Trap()
+
+    class HangsOnce(Producer):
+        def send_offsets_to_transaction(self, *arguments):
+            trap.hold()
+            super().send_offsets_to_transaction(*arguments)
+
+    monkeypatch.setattr(delivery, "Producer", HangsOnce)
+    send_versions(stage, catalogue)
+    stage.start(transaction_timeout_ms=2000)
+    stage.until(lambda: stage.history)
+    trap.opened.set()
+    assert_exactly_once(stage)
+
+
 def test_at_least_once_repeats_a_decision_with_its_id(stage, catalogue, monkeypatch):
     failed = []
 

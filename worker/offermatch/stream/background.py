@@ -2,6 +2,21 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
+
+
+def in_thread(call: Callable[[], object]) -> Future[object]:
+    """Start a call that may never return. Unlike an executor's, its thread cannot block the exit."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(call())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome
 
 
 class Background:

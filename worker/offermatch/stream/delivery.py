@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message, Producer
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from offermatch.settings import Settings
+from offermatch.stream.background import in_thread
 from offermatch.stream.clients import fatal_errors_unwrapped, producer_config
 from offermatch.stream.entries import Output, Partition
 from offermatch.stream.probe import topic_partitions
@@ -21,6 +22,9 @@ _PRODUCER = {
     # A transaction that follows another at once is often told to retry.
     "retry.backoff.ms": 2,
     "queue.buffering.max.kbytes": 65_536,
+    # After bootstrapping again, a producer waits on the coordinator that it has just dropped. One
+    # that cannot find its brokers fails instead, and is replaced.
+    "metadata.recovery.strategy": "none",
 }
 
 
@@ -49,7 +53,7 @@ class Delivery:
     def close(self) -> None:
         if self._producer is not None:
             with suppress(KafkaException), fatal_errors_unwrapped():
-                self._producer.purge()
+                self._producer.purge(blocking=False)
             self._producer = None
 
     @fatal_errors_unwrapped()
@@ -109,19 +113,31 @@ class Transactions(Delivery):
     ) -> dict[int, int]:
         producer = self._producer
         assert producer is not None
-        positions = topic_partitions(offsets)
         try:
             with fatal_errors_unwrapped():
                 producer.begin_transaction()
                 # Offsets go first: a zombie is turned away before it writes anything, and the next
                 # owner waits for any transaction that got past this point.
-                producer.send_offsets_to_transaction(positions, group, self._timeout_s)
+                self._send_offsets(producer, topic_partitions(offsets), group)
                 state_offsets = self._write(outputs, report_all=False)
                 producer.commit_transaction(self._timeout_s)
         except KafkaException as error:
             self._give_up(producer, error.args[0])
             raise
         return state_offsets
+
+    def _send_offsets(
+        self, producer: Producer, offsets: list[TopicPartition], group: object
+    ) -> None:
+        # librdkafka may ignore the timeout, for ever, while it looks for the group's coordinator.
+        sending = in_thread(
+            lambda: producer.send_offsets_to_transaction(offsets, group, self._timeout_s)
+        )
+        try:
+            sending.result(self._timeout_s + 1)
+        except TimeoutError:
+            why = "the group's coordinator could not be reached"
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, why)) from None
 
     def _give_up(self, producer: Producer, error: KafkaError) -> None:
         if error.txn_requires_abort():

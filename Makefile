@@ -58,4 +58,4 @@ $(BIN)/python:
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing offermatch ($*) into $(VENV)" >&2
 	@$(INSTALL) --quiet --constraint constraints.txt --editable ".$(if $(filter core,$*),,[$*])" >&2
-	@touch $@
+	@touch $@ $(VENV)/.has-core

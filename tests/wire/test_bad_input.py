@@ -164,7 +164,7 @@ def test_fuzzing_raises_nothing_but_bad_record_errors(tmp_path):
         value = chance.choice([*seeds, None])
         value = value and mutate(value, chance)
         try:
-            _, record = fuzzed.decode_offer(mutate(key, chance), value)
+            _, record = fuzzed.decode_offer(mutate(key, chance)[chance.randrange(2) :], value)
             if record:
                 assert fuzzed.decode_offer(None, fuzzed.encode(record, "any"))[0] == record.offer_id
             elif value:

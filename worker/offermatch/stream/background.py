@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 
 def in_thread(call: Callable[[], object]) -> Future[object]:
-    """Start a call that may never return. Unlike an executor's, its thread cannot block the exit."""
+    """Start a call that may never return. Its thread, unlike a pool's, cannot block the exit."""
     outcome: Future[object] = Future()
 
     def run() -> None:

@@ -1,4 +1,4 @@
-"""The errors that offermatch raises on purpose. Each message names the cause and, if any, the mend."""
+"""The errors that offermatch raises on purpose. Each message names the cause and any mend."""
 
 
 class OffermatchError(Exception):

@@ -186,6 +186,7 @@ def test_policies_by_category(credulous_model):
     ("title", "outcome", "reason"),
     [
         ("Ova Pirinç 1 kg", "MATCH", "gtin_match"),
+        ("Ova 1000 g", "MATCH", "gtin_match"),
         ("Ova Baldo Pirinç 2 kg", "REVIEW", "gtin_conflict"),
         ("Nordvik Wireless Mouse", "REVIEW", "gtin_conflict"),
     ],

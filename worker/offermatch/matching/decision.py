@@ -6,6 +6,7 @@ from offermatch.matching.contest import Contender, Contest
 from offermatch.matching.evidence import evidence_for
 from offermatch.matching.ranking import Ranking, rank
 from offermatch.matching.siblings import open_variant
+from offermatch.models.alignment import unfound_words
 from offermatch.models.calibration import Calibration
 from offermatch.records import Candidate, Judgement, ModelStamp, Outcome, Reason
 from offermatch.text.item import Item
@@ -56,7 +57,7 @@ def rule(contest: Contest, ranking: Ranking, calibration: Calibration) -> Ruling
     best, probability = ranking.places[0]
     match_threshold, review_threshold = best.policy.thresholds(calibration)
     has_barcoded = any(each.same_gtin for each in contest.scored)
-    if has_barcoded and not _barcode_is_borne_out(best, calibration):
+    if has_barcoded and not _barcode_is_borne_out(contest.offer, best, calibration):
         return Ruling(Outcome.REVIEW, Reason.GTIN_CONFLICT)
     is_unlikely = 1 - ranking.none_probability < min(review_threshold, match_threshold)
     if best.is_only_unclear and (
@@ -74,9 +75,17 @@ def rule(contest: Contest, ranking: Ranking, calibration: Calibration) -> Ruling
     return Ruling(Outcome.MATCH, Reason.GTIN_MATCH if best.same_gtin else Reason.CONFIDENT)
 
 
-def _barcode_is_borne_out(best: Contender, calibration: Calibration) -> bool:
-    strength = calibration.choice_scale * best.logit + calibration.choice_bias
-    return best.same_gtin and not best.vetoed and strength > _CLEARLY_DIFFERENT
+def _barcode_is_borne_out(offer: Item, best: Contender, calibration: Calibration) -> bool:
+    if best.vetoed or not best.same_gtin:
+        return False
+    if calibration.choice_scale * best.logit + calibration.choice_bias > _CLEARLY_DIFFERENT:
+        return True
+    # A title that only abridges the other is too terse for the model, but it is not different.
+    return any(
+        len(unfound) < len(side.traits.vocabulary) / 2
+        and all(kind_of(word) is Kind.LETTERS for word in unfound)
+        for side, unfound in zip((offer, best.item), unfound_words(offer, best.item), strict=True)
+    )
 
 
 def _differ_in_pack_alone(offer: Item, product: Item) -> bool:

@@ -1,7 +1,7 @@
 """Tells a reviewer in a few words what agrees and what conflicts."""
 
 from offermatch.matching.contest import Contender
-from offermatch.models.alignment import LAST_FOUND, Side, align
+from offermatch.models.alignment import unfound_words
 from offermatch.records import Evidence
 from offermatch.text.item import Item
 
@@ -32,15 +32,7 @@ def evidence_for(offer: Item, best: Contender, open_variant: Item | None) -> tup
 
 def _title_evidence(offer: Item, product: Item) -> Evidence:
     """Show the words that only one side has; the titles agree if one of them has none."""
-    sides = Side(offer), Side(product)
-    ours, theirs = (
-        [
-            word
-            for word, relation in zip(side.words, relations, strict=True)
-            if relation > LAST_FOUND
-        ]
-        for side, relations in zip(sides, align(*sides), strict=True)
-    )
+    ours, theirs = unfound_words(offer, product)
     if ours and theirs:
         shown = " ".join(ours[:_WORDS_SHOWN]), " ".join(theirs[:_WORDS_SHOWN])
         return _evidence("words", *shown, False)

@@ -58,6 +58,16 @@ def align(offer: Side, product: Side) -> tuple[list[Relation], list[Relation]]:
     )
 
 
+def unfound_words(offer: Item, product: Item) -> tuple[list[str], list[str]]:
+    """Return the words of each side that the other has in no form."""
+    sides = Side(offer), Side(product)
+    ours, theirs = (
+        [word for word, relation in zip(side.words, found, strict=True) if relation > LAST_FOUND]
+        for side, found in zip(sides, align(*sides), strict=True)
+    )
+    return ours, theirs
+
+
 def _respelled(words: list[str], other: Side) -> set[str]:
     """Return words that the other side writes in pieces, and those pieces."""
     found: set[str] = set()

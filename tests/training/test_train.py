@@ -166,6 +166,15 @@ def test_calibrate_sets_thresholds_and_leaves_the_weights(tmp_path):
     assert on_pairs.manifest.check_pairs == raw.manifest.check_pairs
 
 
+def test_a_few_labels_train_but_do_not_calibrate(tmp_path, wrong_model, capsys):
+    few = ["--pairs", pair_file(tmp_path, count=10), "-o", str(tmp_path / "out")]
+    assert run(["model", "calibrate", *few]) == 1
+    assert "at least 20 labels" in capsys.readouterr().err
+    assert run(["model", "train", *few, "--from", str(wrong_model), "--steps", "2"]) == 0
+    assert "uncalibrated" in capsys.readouterr().err
+    assert not Bundle.open(tmp_path / "out").calibration.calibrated
+
+
 def test_mistakes_get_one_clear_line(tmp_path, capsys):
     products, _ = catalogue_files(tmp_path)
     header = ("offer_title", "product_title", "label")

@@ -54,9 +54,13 @@ def command(
     layers: Annotated[int | None, _count("How many of the encoder's layers. Default: 4.")] = None,
     width: Annotated[int | None, _count("Narrow the encoder; its layers start afresh.")] = None,
     steps: Annotated[int | None, _count("Steps of 64 pairs. Default: about 8 passes.")] = None,
-    learning_rate: Annotated[float | None, typer.Option(min=1e-7, metavar="RATE")] = None,
+    learning_rate: Annotated[
+        float | None, typer.Option(min=1e-7, metavar="RATE", help="Default: what suits --from.")
+    ] = None,
     precision: Precision = 0.95,
-    seed: Annotated[int, typer.Option(min=0, max=1 << 30, metavar="N")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=1 << 30, metavar="N", help="Of the random draws.")
+    ] = 0,
     name: Annotated[str, typer.Option(metavar="TEXT", help="Named in each decision.")] = "custom",
     credits: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Markdown on the data, for the model card.")
@@ -104,6 +108,8 @@ def command(
     )
     bundle = train(recipe, labels, valid, extra, out, settings, _progress())
     print(f"Wrote {out}. MATCH needs a probability of {bundle.calibration.match_threshold}.")
+    if not bundle.calibration.calibrated:
+        tell("It is uncalibrated: there were too few labels to hold some out for that.")
 
 
 def _progress() -> Callable[[int, int, float], None]:

@@ -29,7 +29,7 @@ def calibrate(
     bundle: Bundle, labels: Labels, precision: float, out: Path, settings: Settings
 ) -> Bundle:
     """Write the bundle to `out` with a MATCH threshold that gives `precision` on the labels."""
-    labels.require_both_answers()
+    labels.require_enough_to_calibrate()
     alone = {"model": bundle.path, "category_models": {}, "cascade_model": None}
     settings = settings.model_copy(update=alone | {"shadow_model": None, "match_threshold": None})
     contests = _contests(labels, settings)

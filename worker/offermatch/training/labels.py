@@ -11,6 +11,7 @@ from offermatch.errors import InputError
 from offermatch.records import Listing, Offer, Product
 
 _HELD_OUT_ONE_IN = 5
+_FEWEST_TO_CALIBRATE = 20
 
 
 class PairLabel(NamedTuple):
@@ -42,12 +43,23 @@ class Labels:
     def __bool__(self) -> bool:
         return bool(self.pair_count or self.offer_count)
 
-    def require_both_answers(self) -> None:
+    @property
+    def has_both_answers(self) -> bool:
         answers = {pair.label for pairs in self.pair_sets for pair in pairs}
         # An offer's other candidates are its non-matches.
         has_match = any(truth for each in self.offer_sets for _, truth in each.offers)
-        if answers != {True, False} and (answers or not has_match):
-            raise InputError("calibration needs both matches and non-matches: give more labels")
+        return answers == {True, False} if answers else has_match
+
+    @property
+    def can_calibrate(self) -> bool:
+        return self.has_both_answers and self.pair_count + self.offer_count >= _FEWEST_TO_CALIBRATE
+
+    def require_enough_to_calibrate(self) -> None:
+        if not self.can_calibrate:
+            raise InputError(
+                f"calibration needs at least {_FEWEST_TO_CALIBRATE} labels, "
+                "with both matches and non-matches"
+            )
 
     def listings(self) -> Iterator[Listing]:
         for pairs in self.pair_sets:

@@ -59,14 +59,18 @@ def train(
 ) -> Bundle:
     """Write a bundle to `out`. The same call resumes an interrupted one.
 
-    Without `valid`, a fifth of `labels` is held out to calibrate on.
+    Without `valid`, a fifth of `labels` is held out to calibrate on; if that is too few, the
+    bundle stays uncalibrated.
     `on_step` gets the steps done, the steps in all and the last loss.
     """
     require_bundle_name(recipe.name)
     require_room_for_bundle(out)
-    if not valid:
-        labels, valid = labels.split()
-    valid.require_both_answers()
+    if not (labels.has_both_answers or recipe.teacher):
+        raise InputError("training needs both matches and non-matches")
+    if valid:
+        valid.require_enough_to_calibrate()
+    elif (parts := labels.split())[1].can_calibrate:
+        labels, valid = parts
     torch.manual_seed(recipe.seed)
     student, rate, origin = _student(recipe, chain(labels.listings(), unlabelled))
     schedule = _schedule(
@@ -103,7 +107,8 @@ def train(
         sample_pairs=check_pairs(),
         card=_card(recipe, student, origin, schedule, labels, len(unlabelled)),
     )
-    bundle = calibrate(bundle, valid, recipe.precision, out, settings)
+    if valid:
+        bundle = calibrate(bundle, valid, recipe.precision, out, settings)
     checkpoint.unlink(missing_ok=True)
     return bundle
 

@@ -98,6 +98,9 @@ class Run:
             self._feed.send(share, self._allowed)
         return done
 
+    def send(self, count):
+        self._feed.send(count, self._feed.sent + count)
+
     def add(self, folder=None, flags=()):
         worker = Worker(folder or self._folder / next(self._names), self._settings, flags)
         self._cleanup.callback(worker.kill)
@@ -154,7 +157,7 @@ class Run:
                 for topic in topics
                 for message in read_all(self._broker.address, self._prefix + topic)
             }
-            wait_for(lambda ends=ends: self._has_committed(ends), "every record to be committed")
+            self._drain(ends)
         # Rematching has no offset to watch.
         deadline = time.monotonic() + PATIENCE_S / 3
         while check(self._history()).faults.get("unsettled") and time.monotonic() < deadline:
@@ -217,15 +220,23 @@ class Run:
         except KafkaException:
             return 0
 
-    def _has_committed(self, ends):
+    def _drain(self, ends):
+        """A backlog may take long, but it must keep shrinking."""
+        left = sum(ends.values())
+        while left:
+            wait_for(lambda left=left: self._backlog(ends) < left, "the backlog to shrink")
+            time.sleep(0.2)
+            left = min(left, self._backlog(ends))
+
+    def _backlog(self, ends):
         self._require_alive()
         request = ConsumerGroupTopicPartitions(self._prefix + "offermatch")
         [answer] = self._admin.list_consumer_group_offsets([request], request_timeout=2).values()
         try:
             committed = {(p.topic, p.partition): p.offset for p in answer.result().topic_partitions}
         except KafkaException:
-            return False
-        return all(committed.get(partition, 0) >= end for partition, end in ends.items())
+            committed = {}
+        return sum(max(0, end - committed.get(partition, 0)) for partition, end in ends.items())
 
 
 def main():

@@ -32,6 +32,7 @@ def test_nothing_is_lost_doubled_or_out_of_order(history):
 
 def test_the_checker_fails_a_worker_that_commits_offsets_first(broker, tmp_path):
     with Run(broker, tmp_path, seed=2, offers=300, prefix="broken-") as run:
+        run.send(250)
         run.add(flags=["--offsets-first"])
         run.kill("before_commit")
         report = check(run.finish())

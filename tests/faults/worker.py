@@ -32,11 +32,11 @@ def strike(moment):
 
 
 class Producer(confluent_kafka.Producer):
-    has_written = False
+    has_decided = False
 
     def begin_transaction(self):
         strike("before_begin")
-        self.has_written = False
+        self.has_decided = False
         super().begin_transaction()
 
     def send_offsets_to_transaction(self, *arguments):
@@ -45,15 +45,15 @@ class Producer(confluent_kafka.Producer):
             super().commit_transaction(30)
             super().begin_transaction()
 
-    def produce(self, *arguments, **named):
-        self.has_written = True
-        super().produce(*arguments, **named)
+    def produce(self, topic, *arguments, **named):
+        self.has_decided |= topic.endswith("match-decisions")
+        super().produce(topic, *arguments, **named)
 
     def commit_transaction(self, *arguments):
-        if self.has_written:
+        if self.has_decided:
             strike("before_commit")
         super().commit_transaction(*arguments)
-        if self.has_written:
+        if self.has_decided:
             strike("after_commit")
 
 

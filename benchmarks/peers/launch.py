@@ -25,7 +25,8 @@ def install(peer: str) -> Path:
     if not installed.exists() or installed.read_bytes() != wanted.read_bytes():
         say(f"installing {peer}")
         run([sys.executable, "-m", "venv", "--clear", folder])
-        run(["nice", python, "-m", "pip", "install", "--quiet", "-r", wanted])
+        # The file pins every package. pip's resolver finds no solution for Jina.
+        run(["nice", python, "-m", "pip", "install", "--quiet", "--no-deps", "-r", wanted])
         installed.write_bytes(wanted.read_bytes())
     return python
 

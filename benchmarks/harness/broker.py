@@ -49,6 +49,8 @@ def _warm_up(address: str) -> None:
     topic, config = "warm-up", {"bootstrap.servers": address, "log_level": 3}
     admin = AdminClient(config)
     admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    # Without this, a transaction can wait for the group coordinator for ever.
+    config["metadata.recovery.strategy"] = "none"
     producer = Producer(config | {"transactional.id": topic, "retry.backoff.ms": 2})
     with closing(Consumer(config | {"group.id": topic, "enable.auto.commit": False})) as consumer:
         consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])

@@ -1,7 +1,6 @@
 """With no broker to be had, tests skip with advice, except in CI."""
 
 import pytest
-
 from tests.support.kafka import ADDRESS_VARIABLE, any_broker, free_port
 
 

@@ -1,11 +1,12 @@
 """`offermatch dead-letters`."""
 
 import json
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from offermatch.cli.moments import parse_moment
 from offermatch.cli.options import with_settings
 from offermatch.cli.terminal import printable, tell
 
@@ -20,7 +21,7 @@ app = typer.Typer(
 Cause = Annotated[str | None, typer.Option(metavar="CODE", help="Only letters with this cause.")]
 Since = Annotated[
     datetime | None,
-    typer.Option(metavar="TIME", help="Only letters written since then: 2026-03-01T09:30:00, UTC."),
+    typer.Option(parser=parse_moment, metavar="TIME", help="Written then or later (UTC)."),
 ]
 
 
@@ -43,7 +44,7 @@ def list_letters(
     from offermatch.stream.dead_letter_queue import group_by_cause, read_letters
     from offermatch.stream.dead_letters import header_text
 
-    letters = read_letters(settings, cause, since and since.replace(tzinfo=UTC))
+    letters = read_letters(settings, cause, since)
     if each:
         for letter in letters:
             row = {"cause": letter.cause, "detail": letter.detail}
@@ -80,7 +81,7 @@ def replay(
     """
     from offermatch.stream import dead_letter_queue
 
-    letters = dead_letter_queue.read_letters(settings, cause, since and since.replace(tzinfo=UTC))
+    letters = dead_letter_queue.read_letters(settings, cause, since)
     fates = dead_letter_queue.replay(settings, letters, dry_run)
     print(f"{fates.pop('replayed', 0):>8}  {'would be replayed' if dry_run else 'replayed'}")
     for fate, count in fates.most_common():

@@ -1,10 +1,11 @@
 """`offermatch rematch`"""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from offermatch.cli.moments import parse_moment
 from offermatch.cli.options import with_settings
 from offermatch.cli.terminal import tell
 from offermatch.errors import InputError
@@ -13,14 +14,6 @@ if TYPE_CHECKING:
     from offermatch.settings import Settings
 
 _COLUMNS = ("offer_id", "outcome", "product_id", "model_digest")
-
-
-def _moment(text: str) -> datetime:
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter("give a time such as 2027-01-31 or 2027-01-31T09:00") from None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 @with_settings("brokers", "topic_prefix")
@@ -32,11 +25,11 @@ def command(
     ] = None,
     since: Annotated[
         datetime | None,
-        typer.Option(parser=_moment, metavar="TIME", help="Last judged then or later (UTC)."),
+        typer.Option(parser=parse_moment, metavar="TIME", help="Last judged then or later (UTC)."),
     ] = None,
     until: Annotated[
         datetime | None,
-        typer.Option(parser=_moment, metavar="TIME", help="Last judged before then (UTC)."),
+        typer.Option(parser=parse_moment, metavar="TIME", help="Last judged before then (UTC)."),
     ] = None,
     merchant: Annotated[str | None, typer.Option(metavar="ID", help="Of this merchant.")] = None,
     category: Annotated[str | None, typer.Option(metavar="NAME", help="In this category.")] = None,

@@ -20,7 +20,9 @@ Kind = Literal["products", "offers", "feedback"]
 @with_settings("brokers", "topic_prefix")
 @with_reading
 def command(
-    kind: Annotated[Kind, typer.Argument(metavar="products|offers|feedback")],
+    kind: Annotated[
+        Kind, typer.Argument(metavar="products|offers|feedback", help="What the file holds.")
+    ],
     file: Annotated[Path, typer.Argument(metavar="FILE", help="One record a row.")],
     settings: "Settings",
     reading: "ReadOptions",

@@ -12,11 +12,12 @@ from pathlib import Path
 from offermatch.models.bundle import DEFAULT_BUNDLE
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+FIRST_STAGE = ("--from", ENCODER, "--layers", 3, "--width", 128)
 # The teacher judges the unlabelled offers, which are Turkish, against the first catalogue.
 CATALOGUES = ("tr-grocery", "pricerunner")
 
 
-def data_flags(data, left_out):
+def data_flags(data, left_out=()):
     flags = ["--unlabelled", data / "unlabelled/tr-offers.csv.gz"]
     for folder in sorted((data / "pairs").iterdir()):
         if folder.name not in left_out:
@@ -42,12 +43,12 @@ def main():
     parser.add_argument("--out", type=Path, default=DEFAULT_BUNDLE)
     parser.add_argument("--first", type=Path, default=Path(".cache/first-stage"))
     parser.add_argument("--steps", type=int, nargs=2, default=(13_000, 6_000))
-    parser.add_argument("--leave-out", nargs="*", default=(), metavar="SET")
     arguments = parser.parse_args()
-    data, first = data_flags(arguments.data, arguments.leave_out), arguments.first
+    data, first = data_flags(arguments.data), arguments.first
     if not (first / "manifest.json").exists():
-        shape = ("--from", ENCODER, "--layers", 3, "--width", 128)
-        train(*data, *shape, "--steps", arguments.steps[0], "--name", "first-stage", "-o", first)
+        train(
+            *data, *FIRST_STAGE, "--steps", arguments.steps[0], "--name", "first-stage", "-o", first
+        )
     start = ("--from", first, "--teacher", first, "--learning-rate", 5e-4, "--seed", 1)
     train(*data, *start, "--steps", arguments.steps[1], "--name", "default", "-o", arguments.out)
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from confluent_kafka import KafkaException, Producer
+from confluent_kafka import KafkaError, KafkaException, Producer
 
 from offermatch.errors import SettingsError
 from offermatch.settings.kafka import KafkaSettings, Options
@@ -75,17 +75,22 @@ def fatal_errors_unwrapped() -> Iterator[None]:
     """Let a client's fatal error out as the KafkaException that it is.
 
     confluent-kafka raises it from a callback. If another callback follows within the same call,
-    that one fails too, and the caller gets a SystemError caused by the first.
+    that one fails too, and the caller gets a SystemError caused by the first, or a bare KafkaError.
     """
     try:
         yield
-    except SystemError as error:
-        cause: BaseException | None = error
+    except (SystemError, KafkaError) as error:
+        cause: object = error
         while isinstance(cause, SystemError):
             cause = cause.__cause__
-        if isinstance(cause, KafkaException):
-            raise cause from None
-        raise
+        failure = KafkaException(cause) if isinstance(cause, KafkaError) else cause
+        if not isinstance(failure, KafkaException):
+            raise
+        try:
+            raise failure from None
+        finally:
+            # A KafkaError is no real exception: it breaks whatever walks the chain of causes.
+            failure.__context__ = None
 
 
 def _merge(settings: KafkaSettings, own: Config, for_this_kind: Options) -> Config:

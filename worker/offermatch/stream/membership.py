@@ -50,11 +50,12 @@ class Membership:
             on_lost=self._revoked,
         )
 
-    def poll(self, timeout: float = 0) -> None:
+    def poll(self, timeout: float = 0, prove: bool = False) -> None:
+        """Serve rebalances. Only `prove` sets `group`: asking holds up every Python thread."""
         # Read before serving rebalances: if none follows, this is the generation that gave us our
         # homes. A broker does not check a commit that has no member id, so that one proves nothing.
-        group = self._consumer.consumer_group_metadata()
-        is_member = bool(self._consumer.memberid())
+        group = self._consumer.consumer_group_metadata() if prove else None
+        is_member = prove and bool(self._consumer.memberid())
         epoch = self.epoch
         try:
             with fatal_errors_unwrapped():

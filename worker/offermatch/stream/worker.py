@@ -167,8 +167,9 @@ class Worker:
             self._report_readiness(any(each.waits_for_catalogue for each in readers))
             is_last = tenure.drained
             parcels = tenure.take_parcels(_TURN_S)
-            if not self._turn() and parcels:
-                membership.poll()
+            self._turn()
+            if parcels:
+                membership.poll(prove=True)
             if membership.epoch != epoch or (parcels and not membership.group):
                 discard(parcels)
                 return

@@ -1,8 +1,4 @@
-"""Rebuilds the default model with `offermatch model train`. Run it again to resume.
-
-The first stage learns from the labels. The second goes on from it, and also learns from how the
-first shares out the unlabelled offers among their candidates.
-"""
+"""Rebuilds the default model with `offermatch model train`. Run it again to resume."""
 
 import argparse
 import subprocess
@@ -12,8 +8,7 @@ from pathlib import Path
 from offermatch.models.bundle import DEFAULT_BUNDLE
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-FIRST_STAGE = ("--from", ENCODER, "--layers", 3, "--width", 128)
-# The teacher judges the unlabelled offers, which are Turkish, against the first catalogue.
+START = ("--from", ENCODER, "--layers", 3, "--width", 128)
 CATALOGUES = ("tr-grocery", "pricerunner")
 
 
@@ -42,15 +37,13 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, default=DEFAULT_BUNDLE)
     parser.add_argument("--first", type=Path, default=Path(".cache/first-stage"))
-    parser.add_argument("--steps", type=int, nargs=2, default=(13_000, 6_000))
+    parser.add_argument("--steps", type=int, nargs=2, default=(13_000, 1_200))
     arguments = parser.parse_args()
-    data, first = data_flags(arguments.data), arguments.first
+    data, first, steps = data_flags(arguments.data), arguments.first, arguments.steps
     if not (first / "manifest.json").exists():
-        train(
-            *data, *FIRST_STAGE, "--steps", arguments.steps[0], "--name", "first-stage", "-o", first
-        )
-    start = ("--from", first, "--teacher", first, "--learning-rate", 5e-4, "--seed", 1)
-    train(*data, *start, "--steps", arguments.steps[1], "--name", "default", "-o", arguments.out)
+        train(*data, *START, "--steps", steps[0], "--name", "first-stage", "-o", first)
+    gently = ("--from", first, "--seed", 1, "--steps", steps[1])
+    train(*data, *gently, "--name", "default", "-o", arguments.out)
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
     python -m benchmarks.left_out --data DIR [--set polish]
 
-A short run of the default recipe's first stage leaves the set out; it is kept under `.cache/`.
+A short run of the default recipe leaves the set out; it is kept under `.cache/`.
 """
 
 import argparse
@@ -15,7 +15,7 @@ import time
 from dataclasses import asdict
 from pathlib import Path
 
-from benchmarks.default_model import FIRST_STAGE, data_flags, train
+from benchmarks.default_model import START, data_flags, train
 from offermatch.app.evaluating_files import evaluate_pairs
 from offermatch.files.options import ReadOptions
 from offermatch.settings import Settings
@@ -40,7 +40,7 @@ def main():
     folder, base = arguments.data / "pairs" / arguments.set, Path(f".cache/without-{arguments.set}")
     if not (base / "manifest.json").exists():
         others = data_flags(arguments.data, [arguments.set])
-        train(*others, *FIRST_STAGE, "--steps", BASE_STEPS, "-o", base)
+        train(*others, *START, "--steps", BASE_STEPS, "-o", base)
     if arguments.prepare:
         return
 

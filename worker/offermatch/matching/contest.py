@@ -54,10 +54,8 @@ def contender(offer: Item, product: Item, similarity: float, policies: Policies)
     return Contender(product, similarity, policy, identity, differences, vetoed, same_gtin)
 
 
-def among_given(
-    offer: Item, link: str | None, products: Iterable[Item], policies: Policies
-) -> Contest:
-    return Contest(offer, link, [contender(offer, each, 1.0, policies) for each in products])
+def among_given(offer: Item, link: str | None, hits: Iterable[Hit], policies: Policies) -> Contest:
+    return Contest(offer, link, [contender(offer, *hit, policies) for hit in hits])
 
 
 def among_retrieved(

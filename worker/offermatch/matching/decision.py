@@ -14,7 +14,7 @@ from offermatch.text.words import Kind, kind_of
 
 CANDIDATES_SHOWN = 10
 # Below this strength the model finds two titles clearly different, whatever their barcodes say.
-_CLEARLY_DIFFERENT = -3.0
+_CLEARLY_DIFFERENT = -1.5
 _DIGITS = 4
 
 
@@ -78,7 +78,7 @@ def rule(contest: Contest, ranking: Ranking, calibration: Calibration) -> Ruling
 def _barcode_is_borne_out(offer: Item, best: Contender, calibration: Calibration) -> bool:
     if best.vetoed or not best.same_gtin:
         return False
-    if calibration.choice_scale * best.logit + calibration.choice_bias > _CLEARLY_DIFFERENT:
+    if calibration.pair_scale * best.logit + calibration.pair_bias > _CLEARLY_DIFFERENT:
         return True
     # A title that only abridges the other is too terse for the model, but it is not different.
     return any(

@@ -36,6 +36,8 @@ class Judged(NamedTuple):
 class Judge:
     def __init__(self, catalogue: Catalogue, cache: PairCache, settings: Settings) -> None:
         self._catalogue = catalogue
+        # Weighs all words alike, so an event's own candidates do not depend on the catalogue.
+        self._neutral = Catalogue()
         self._cache = cache
         self._settings = settings
         self._policies = Policies(settings)
@@ -94,7 +96,8 @@ class Judge:
         if offer.candidates is not None:
             given = {each.product_id: each for each in offer.candidates}
             products = (Item(each) for each in given.values() if each.product_id not in rejected)
-            return among_given(item, link, products, self._policies)
+            measured = (Hit(each, self._neutral.similarity(item, each)) for each in products)
+            return among_given(item, link, measured, self._policies)
         [hits] = catalogue.search([item], settings.retrieved_candidates + len(rejected))
         if rejected:
             hits = [hit for hit in hits if hit.item.product_id not in rejected]

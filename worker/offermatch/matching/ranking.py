@@ -15,6 +15,7 @@ _UNSTATED_ATTRIBUTE = -4.0
 # A vetoed candidate competes only when the model prefers it to all others by this much.
 _VETO_MARGIN = 2.0
 _LIMIT = 30.0
+_MIDDLING_SIMILARITY = 0.7
 
 
 class Ranked(NamedTuple):
@@ -70,6 +71,7 @@ def _strengths(contest: Contest, calibration: Calibration) -> list[float]:
     for each, count in zip(contest.scored, confirmed, strict=True):
         strength = calibration.choice_scale * each.logit + calibration.choice_bias
         strength += calibration.choice_lead * (each.similarity - best_similarity)
+        strength += calibration.choice_similarity * (each.similarity - _MIDDLING_SIMILARITY)
         strength += _UNSTATED_ATTRIBUTE * (most_confirmed - count)
         if each.same_gtin:
             strength += _SAME_GTIN

@@ -15,12 +15,14 @@ class Calibration(Record):
     pair_threshold: float = 0.5
 
     # Candidates in competition: a softmax over them and "none of these", whose strength is 0.
-    # A candidate's strength = scale * logit + bias + lead * (its similarity - the best one's).
+    # A candidate's strength = scale * logit + bias + lead * (its similarity - the best one's)
+    #                        + similarity * (its similarity - a middling one).
     choice_scale: float = 1.0
     choice_bias: float = 0.0
     choice_lead: float = 0.0
+    choice_similarity: float = 0.0
     match_threshold: float = 0.9
-    review_threshold: float = 0.3
+    review_threshold: float = 0.12
 
     def probability(self, logits: NDArray[np.floating]) -> NDArray[np.float64]:
         strength = self.pair_scale * logits.astype(np.float64) + self.pair_bias

@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from offermatch.text.item import Item
 
+# Labelled non-matches are all near misses, so without these the network never sees unrelated items.
+_STRANGER_SHARE = 0.15
+
 
 class Example(NamedTuple):
     """An offer, and for each candidate the probability that it is the product. The rest is none."""
@@ -25,9 +28,13 @@ class Mixture:
     weights: Sequence[float]
 
     def draw(self, pairs: int, generator: random.Random) -> list[Example]:
-        examples = []
+        examples: list[Example] = []
         while pairs > 0:
             [source] = generator.choices(self.sources, self.weights)
             examples.append(source(generator))
             pairs -= len(examples[-1].candidates) or 1
+            if len(examples) > 1 and generator.random() < _STRANGER_SHARE:
+                offer, stranger = examples[-1].offer, generator.choice(examples[:-1]).offer
+                if len(offer.traits.vocabulary & stranger.traits.vocabulary) <= 1:
+                    examples.append(Example(offer, [stranger], [0.0]))
         return [example for example in examples if example.candidates]

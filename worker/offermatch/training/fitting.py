@@ -59,7 +59,7 @@ def fit_contests(
     """Fit the competition between candidates."""
 
     def calibration_at(values: Floats) -> Calibration:
-        names = ("choice_scale", "choice_bias", "choice_lead")
+        names = ("choice_scale", "choice_bias", "choice_lead", "choice_similarity")
         changes = dict(zip(names, values.round(4).tolist(), strict=True))
         return start.model_copy(update=changes | {"calibrated": True})
 
@@ -68,9 +68,9 @@ def fit_contests(
         surprise = sum(_surprise(contest, truth, calibration) for contest, truth in cases)
         return surprise + _PULL * float((values[0] - 1) ** 2 + (values[1:] ** 2).sum() / 25)
 
-    simplex = [[1, 0, 0], [0.7, 0, 0], [1, 1, 0], [1, 0, 5]]
+    simplex = [[1, 0, 2, 2], [0.7, 0, 2, 2], [1, 1, 2, 2], [1, 0, 6, 2], [1, 0, 2, 5]]
     options = {"initial_simplex": simplex, "xatol": 0.05, "fatol": 0.5}
-    bounds = [(0.05, 10), (-20, 20), (0, 50)]
+    bounds = [(0.05, 10), (-20, 20), (0, 50), (0, 50)]
     found = minimize(loss, simplex[0], method="Nelder-Mead", bounds=bounds, options=options)
     fitted = calibration_at(found.x)
     threshold = _threshold(*_matchable(cases, fitted), precision)

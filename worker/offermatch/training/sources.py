@@ -25,9 +25,12 @@ _NEIGHBOURS = 8
 
 
 def from_pairs(pairs: Sequence[LabelledPair]) -> Draw:
-    matches = [pair for pair in pairs if pair[2]] or pairs
+    # A match that shares no word is most often a wrong label, and could teach only guessing.
+    matches = [
+        p for p in pairs if p[2] and p[0].traits.vocabulary & p[1].traits.vocabulary
+    ] or pairs
     others = [pair for pair in pairs if not pair[2]] or pairs
-    partners = _partners(pairs)
+    partners = _partners(matches)
 
     def draw(generator: random.Random) -> Example:
         offer, product, label = generator.choice(

@@ -86,6 +86,7 @@ def test_a_variant_is_never_a_match_under_any_model(credulous, one, other):
     for offer, product in ((one, other), (other, one)):
         judgement = judge(credulous, offer, product)
         assert (judgement.outcome, judgement.product_id) == (Outcome.REVIEW, None)
+        assert judgement.reason in ("variant_conflict", "pack_unclear")
         assert not judgement.evidence[0].agrees
 
 
@@ -101,9 +102,23 @@ def test_a_spelling_is_a_match(matcher, offer, product):
     assert (judgement.outcome, judgement.product_id) == (Outcome.MATCH, "p0")
 
 
+@pytest.mark.parametrize(
+    ("offer", "product"),
+    [
+        ("Nordvik american fridge freezer in steel", "Zielnik american fridge freezer in steel"),
+        ("Nordvik integrated dishwasher in white", "Nordvik integrated washing machine in white"),
+        ("Trail Zoom Pegasus Running Shoe", "Trail Zoom Vomero Running Shoe"),
+    ],
+)
+def test_another_name_in_the_same_place_is_no_match_unless_a_code_agrees(credulous, offer, product):
+    assert judge(credulous, offer, product).reason == "word_substituted"
+    assert judge(credulous, f"{offer} KX4410", f"{product} KX4410").outcome is Outcome.MATCH
+
+
 def test_an_unrelated_product_is_no_match(matcher):
     judgement = judge(matcher, "Garden hose 20 m", "Nordvik espresso machine")
     assert (judgement.outcome, judgement.reason) == (Outcome.NO_MATCH, "low_score")
+    assert judge(matcher, "Trail Kamp Çadırı 3 Kişilik", "Ova Ayran 200 ml").outcome == "NO_MATCH"
     assert judge(matcher, "Garden hose").reason == "no_candidates"
 
 

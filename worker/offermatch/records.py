@@ -112,6 +112,7 @@ class Reason(StrEnum):
     GTIN_MATCH = "gtin_match"
     UNCERTAIN = "uncertain"
     AMBIGUOUS_VARIANT = "ambiguous_variant"
+    WORD_SUBSTITUTED = "word_substituted"
     PACK_UNCLEAR = "pack_unclear"
     GTIN_CONFLICT = "gtin_conflict"
     VARIANT_CONFLICT = "variant_conflict"

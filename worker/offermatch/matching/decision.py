@@ -6,6 +6,7 @@ from offermatch.matching.contest import Contender, Contest
 from offermatch.matching.evidence import evidence_for
 from offermatch.matching.ranking import Ranking, rank
 from offermatch.matching.siblings import open_variant
+from offermatch.matching.substitution import has_substitution
 from offermatch.models.alignment import unfound_words
 from offermatch.models.calibration import Calibration
 from offermatch.records import Candidate, Judgement, ModelStamp, Outcome, Reason
@@ -72,6 +73,8 @@ def rule(contest: Contest, ranking: Ranking, calibration: Calibration) -> Ruling
         return Ruling(Outcome.REVIEW, Reason.AMBIGUOUS_VARIANT, rival)
     if round(probability, _DIGITS) < match_threshold:
         return Ruling(Outcome.REVIEW, Reason.UNCERTAIN)
+    if not best.same_gtin and has_substitution(contest.offer, best.item):
+        return Ruling(Outcome.REVIEW, Reason.WORD_SUBSTITUTED)
     return Ruling(Outcome.MATCH, Reason.GTIN_MATCH if best.same_gtin else Reason.CONFIDENT)
 
 

@@ -6,7 +6,7 @@ holds two variants: A may match B, and B match C, where A and C are different pr
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product as pairs_across
 from statistics import fmean
 from typing import NamedTuple, TypeVar
@@ -23,8 +23,10 @@ L = TypeVar("L", bound=Listing)
 
 NEIGHBOURS = 12
 MIN_SIMILARITY = 0.3
-# Two groups join only if the pairs judged between them have this probability on average.
+# Two groups join only if the pairs judged between them have these probabilities.
 MIN_MEAN_PROBABILITY = 0.5
+MIN_PROBABILITY = 0.1
+_CROSS_CHECKED = 8
 _AT_ONCE = 256
 _CONTENT = set(Listing.model_fields)
 
@@ -71,23 +73,27 @@ class _Graph:
 
     def judge_neighbours(self, keys: Sequence[str]) -> None:
         items = list(map(self._item, keys))
+        self._judge(
+            (item, other)
+            for item, hits in zip(items, self._catalogue.search(items, NEIGHBOURS + 1), strict=True)
+            for other, similarity in hits
+            if other.product_id != item.product_id
+            and (similarity >= MIN_SIMILARITY or item.gtins & other.gtins)
+        )
+
+    def _judge(self, pairs: Iterable[tuple[Item, Item]]) -> None:
+        """Record a verdict on each pair that has none yet, and is not two variants."""
         offers: dict[tuple[str, str], Offer] = {}
-        for item, hits in zip(items, self._catalogue.search(items, NEIGHBOURS + 1), strict=True):
-            for other, similarity in hits:
-                if other.product_id == item.product_id:
-                    continue
-                # As a rule an offer is the wordier side, and the model has learnt it so.
-                name, offer = sorted((item, other), key=lambda i: (len(i.words), i.product_id))
-                pair = offer.product_id, name.product_id
-                is_new = pair not in offers and pair[1] not in self._verdicts[pair[0]]
-                is_near = similarity >= MIN_SIMILARITY or item.gtins & other.gtins
-                if is_new and is_near and not self._are_variants(offer, name):
-                    offers[pair] = _as_offer(offer, name)
-        for (one, another), judged in zip(
-            offers, self._matcher.match(offers.values()), strict=True
-        ):
+        for items in pairs:
+            # As a rule an offer is the wordier side, and the model has learnt it so.
+            name, offer = sorted(items, key=lambda item: (len(item.words), item.product_id))
+            pair = offer.product_id, name.product_id
+            is_new = pair not in offers and pair[1] not in self._verdicts[pair[0]]
+            if is_new and not self._are_variants(offer, name):
+                offers[pair] = _as_offer(offer, name)
+        for (one, other), judged in zip(offers, self._matcher.match(offers.values()), strict=True):
             verdict = _Verdict(judged.match_probability, judged.outcome is Outcome.MATCH)
-            self._verdicts[one][another] = self._verdicts[another][one] = verdict
+            self._verdicts[one][other] = self._verdicts[other][one] = verdict
 
     def support(self, key: str) -> float:
         return sum(
@@ -127,14 +133,20 @@ class _Graph:
         return {e.item.product_id for e in entries if e.same_gtin or not open_variant(contest, e)}
 
     def _may_join(self, large: list[str], small: list[str]) -> bool:
-        members = set(large)
-        judged = (
-            v for key in small for other, v in self._verdicts[key].items() if other in members
-        )
-        if fmean(verdict.probability for verdict in judged) < MIN_MEAN_PROBABILITY:
-            return False
         across = pairs_across(map(self._item, large), map(self._item, small))
-        return not any(self._are_variants(*pair) for pair in across)
+        if any(self._are_variants(*pair) for pair in across):
+            return False
+        # A vague title matches many products that are not each other's neighbours, so ask too.
+        ours, theirs = (map(self._item, group[:_CROSS_CHECKED]) for group in (large, small))
+        self._judge(pairs_across(ours, theirs))
+        members = set(large)
+        judged = [
+            verdict.probability
+            for key in small
+            for other, verdict in self._verdicts[key].items()
+            if other in members
+        ]
+        return fmean(judged) >= MIN_MEAN_PROBABILITY and min(judged) >= MIN_PROBABILITY
 
     def _are_variants(self, one: Item, other: Item) -> bool:
         if one.gtins and other.gtins and one.gtins.isdisjoint(other.gtins):

@@ -2,6 +2,7 @@
 
 import re
 from enum import IntEnum
+from functools import lru_cache
 
 from rapidfuzz import fuzz, process
 
@@ -58,6 +59,8 @@ def align(offer: Side, product: Side) -> tuple[list[Relation], list[Relation]]:
     )
 
 
+# The decision rules and the evidence ask about the same pair in turn.
+@lru_cache(maxsize=1)
 def unfound_words(offer: Item, product: Item) -> tuple[list[str], list[str]]:
     """Return the words of each side that the other has in no form."""
     sides = Side(offer), Side(product)

@@ -79,7 +79,7 @@ def fatal_errors_unwrapped() -> Iterator[None]:
     """
     try:
         yield
-    except (SystemError, KafkaError) as error:
+    except (SystemError, KafkaError) as error:  # type: ignore[misc]
         cause: object = error
         while isinstance(cause, SystemError):
             cause = cause.__cause__

@@ -91,6 +91,17 @@ def test_a_long_chain_does_not_join_variants(credulous):
     assert not any("128GB" in str(group) and "256GB" in str(group) for group in groups)
 
 
+def test_a_vague_title_does_not_join_different_models(matcher):
+    titles = [
+        "frost free fridge freezer",
+        "frost free fridge freezer white",
+        "nordvik kx4410 frost free fridge freezer",
+        "zielnik bm27z frost free fridge freezer white",
+    ]
+    groups = grouped(matcher, {title: {"title": title} for title in titles})
+    assert not any({titles[2], titles[3]} <= group for group in groups)
+
+
 def test_the_command_lists_a_catalogues_duplicate_entries(tmp_path):
     done = duplicates(write(tmp_path / "products.csv", "product_id", TITLES))
     rows = list(map(json.loads, done.stdout.splitlines()))

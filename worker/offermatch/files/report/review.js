@@ -11,7 +11,7 @@ const REASONS = {
   uncertain: "The model is not sure.",
   ambiguous_variant: "The offer does not say which variant it is.",
   pack_unclear: "The totals agree, but only one side gives a pack count.",
-  word_substituted: "another name stands in the same place",
+  word_substituted: "Another name stands in the same place.",
   gtin_conflict: "The barcode and the text disagree.",
   variant_conflict: "It looks like another variant.",
   existing_link_disagrees: "The offer is linked to another product today.",

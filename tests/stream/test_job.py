@@ -14,6 +14,7 @@ from offermatch.telemetry import metrics
 def test_each_offer_gets_one_decision_equal_to_the_matchers(stage):
     listed = products(300)
     offers = [offer_for(each) for each in listed[150:]]
+    offers.append(Offer(offer_id="stranger", title="Telescopic garden ladder"))
     stage.send(stage.topics.products, listed[:250])
     # These wait in Kafka before the worker starts, and must not be judged on half a catalogue.
     stage.send(stage.topics.offers, offers[::2])

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from offermatch.errors import InputError
+from offermatch.evaluation.figures import Flags, Floats
 from offermatch.matching.matcher import Matcher
 from offermatch.models.bundle import Bundle
 from offermatch.models.calibration import Calibration
@@ -13,8 +14,6 @@ from offermatch.models.scorer import Scorer
 from offermatch.settings import Settings
 from offermatch.text.item import Item
 from offermatch.training.fitting import (
-    Flags,
-    Floats,
     LabelledContest,
     fit_contests,
     fit_pairs,

@@ -4,17 +4,15 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from offermatch.evaluation.figures import Flags, Floats
 from offermatch.matching.contest import Contest
 from offermatch.matching.decision import rule
 from offermatch.matching.ranking import rank
 from offermatch.models.calibration import Calibration
 from offermatch.records import Outcome
 
-Floats = NDArray[np.float64]
-Flags = NDArray[np.bool_]
 LabelledContest = tuple[Contest, str | None]
 
 # Keeps a fit to a handful of labels near the model's own scale.

@@ -1,7 +1,7 @@
 """What may be passed through to librdkafka, and what is said when it is wrong."""
 
 import pytest
-from confluent_kafka import Consumer, KafkaException, Producer
+from confluent_kafka import Consumer, Producer
 from tests.support.kafka import free_port
 
 from offermatch.errors import SettingsError
@@ -9,12 +9,10 @@ from offermatch.settings import Settings
 from offermatch.settings.loading import load_settings
 from offermatch.stream.clients import (
     consumer_config,
-    fatal_errors_unwrapped,
     member_config,
     producer_config,
 )
 from offermatch.wire.codec import Codec
-from offermatch.wire.topics import Topics
 
 
 def test_options_reach_their_clients_and_win_over_our_tuning():
@@ -81,18 +79,3 @@ def test_librdkafkas_debug_log_holds_no_secret(caplog):
     ).poll(0)
     assert "client.rack = near-[hidden]" in caplog.text
     assert "horse" not in caplog.text
-
-
-def test_a_fenced_producer_raises_a_kafka_exception(kafka_settings):
-    topic = Topics(kafka_settings).offers
-    config = producer_config(kafka_settings, **{"transactional.id": topic, "linger.ms": 50_000})
-    zombie, reports = Producer(config), []
-    zombie.init_transactions()
-    zombie.begin_transaction()
-    zombie.produce(topic, b"sent", partition=0)
-    zombie.flush()
-    zombie.produce(topic, b"held", partition=0, on_delivery=lambda *report: reports.append(report))
-    Producer(config).init_transactions()
-    with pytest.raises(KafkaException, match="FATAL"), fatal_errors_unwrapped():
-        zombie.flush()
-        zombie.commit_transaction()

@@ -74,8 +74,9 @@ def member_config(settings: KafkaSettings, **own: Any) -> Config:
 def fatal_errors_unwrapped() -> Iterator[None]:
     """Let a client's fatal error out as the KafkaException that it is.
 
-    confluent-kafka raises it from a callback. If another callback follows within the same call,
-    that one fails too, and the caller gets a SystemError caused by the first, or a bare KafkaError.
+    confluent-kafka raises it from a callback, and runs any later callback of the same call with it
+    still pending. That one may wrap it in a SystemError, strip it to a bare KafkaError, or swallow
+    it, which leaves a SystemError with no cause.
     """
     try:
         yield
@@ -83,9 +84,9 @@ def fatal_errors_unwrapped() -> Iterator[None]:
         cause: object = error
         while isinstance(cause, SystemError):
             cause = cause.__cause__
+        if not isinstance(cause, KafkaError | KafkaException):
+            cause = KafkaError(KafkaError._FATAL, f"the client failed: {error}", fatal=True)
         failure = KafkaException(cause) if isinstance(cause, KafkaError) else cause
-        if not isinstance(failure, KafkaException):
-            raise
         try:
             raise failure from None
         finally:

@@ -21,28 +21,22 @@ class _RuntimeGraph(StandardGraph):
     def fused(self, kind: str, *inputs: str, **attributes: Any) -> str:
         return self.op(kind, *inputs, domain=RUNTIME_DOMAIN, **attributes)
 
-    def attend_to(self, layer: str, wanted: str, context: str, *mask: str) -> str:
-        query = self.linear(layer + "query", wanted)
-        inputs = query, *self.keys_and_values(layer, context), *mask
-        return self.fused("MultiHeadAttention", *inputs, num_heads=self.shape.heads)
+    def joint_weight(self, layer: str, part: str) -> str:
+        """The query's, key's and value's matrices or biases side by side."""
+        halves = (self.weight(f"{layer}{name}.{part}") for name in ("query", "key_value"))
+        return self.op("Concat", *halves, axis=-1)
 
 
 class CudaGraph(_RuntimeGraph):
     """Reads no shape at run time, so every node stays on the GPU and a CUDA graph can hold it."""
 
     def attend(self, layer: str, wanted: str, context: str) -> str:
+        heads = self.shape.heads
         if wanted != context:
-            return self.attend_to(layer, wanted, context, "", "lengths")
-        matrix, bias = (
-            self.op(
-                "Concat",
-                self.weight(f"{layer}query.{part}"),
-                self.weight(f"{layer}key_value.{part}"),
-                axis=-1,
-            )
-            for part in ("matrix", "bias")
-        )
-        return self.fused("Attention", context, matrix, bias, "lengths", num_heads=self.shape.heads)
+            parts = self.linear(layer + "query", wanted), *self.keys_and_values(layer, context)
+            return self.fused("MultiHeadAttention", *parts, "", "lengths", num_heads=heads)
+        matrix, bias = self.joint_weight(layer, "matrix"), self.joint_weight(layer, "bias")
+        return self.fused("Attention", context, matrix, bias, "lengths", num_heads=heads)
 
     def expand(self, name: str, hidden: str) -> str:
         product = self.op("MatMul", hidden, self.weight(f"{name}.matrix"))
@@ -64,6 +58,8 @@ class CpuGraph(_RuntimeGraph):
     """
 
     real = TensorProto.FLOAT
+    # The first with `Attention`, which is faster on a CPU than ONNX Runtime's own operators.
+    opset = 23
 
     def tokens_input(self) -> ValueInfoProto:
         size: list[str | int] = ["tokens", 1 + self.shape.tags_per_token]
@@ -97,7 +93,38 @@ class CpuGraph(_RuntimeGraph):
         return self.op("Reshape", summed, self.constant([1, -1, self.shape.width]))
 
     def attend(self, layer: str, wanted: str, context: str) -> str:
-        return self.attend_to(layer, wanted, context)
+        if wanted != context:
+            return self.attend_for_one(layer, wanted, context)
+        heads = self.shape.heads
+        parts = self.ops("Split", 3, self.project(layer, context), axis=2, num_outputs=3)
+        return self.op("Attention", *parts, q_num_heads=heads, kv_num_heads=heads)
+
+    def project(self, layer: str, hidden: str) -> str:
+        product = self.op("MatMul", hidden, self.joint_weight(layer, "matrix"))
+        return self.op("Add", product, self.joint_weight(layer, "bias"))
+
+    def attend_for_one(self, layer: str, wanted: str, context: str) -> str:
+        """Make no token's key or value: apply those matrices to the one query and the one mixture.
+
+        The keys' bias adds the same to all of a head's scores, so it drops out.
+        """
+        heads, width = self.shape.heads, self.shape.width
+
+        def shaped(value: str, *shape: int) -> str:
+            return self.op("Reshape", value, self.constant(shape))
+
+        both = shaped(self.weight(layer + "key_value.matrix"), width, 2 * heads, -1)
+        keys = self.op("Transpose", self.cut(both, 0, heads), perm=[1, 2, 0])
+        values = self.op("Transpose", self.cut(both, heads, None), perm=[1, 0, 2])
+        query = shaped(self.linear(layer + "query", wanted), heads, 1, -1)
+        sought = shaped(self.op("MatMul", query, keys), 1, heads, width)
+        scale = (width // heads) ** -0.5
+        mixed = self.op(
+            "Attention", sought, context, context, q_num_heads=1, kv_num_heads=1, scale=scale
+        )
+        attended = shaped(self.op("MatMul", shaped(mixed, heads, 1, width), values), 1, 1, width)
+        bias = self.cut(self.weight(layer + "key_value.bias"), width, None, axis=0)
+        return self.op("Add", attended, bias)
 
     def expand(self, name: str, hidden: str) -> str:
         return self.fused("Gelu", self.linear(name, hidden))
@@ -123,12 +150,21 @@ class Int8Graph(CpuGraph):
         if not name.startswith("layers."):
             return super().linear(name, hidden)
         matrix = self.weights[f"{name}.matrix"].values
-        if (damping := damping_for(self._peaks[name])) is not None:
+        return self.multiply(hidden, matrix, self.weight(f"{name}.bias"), self._peaks[name])
+
+    def project(self, layer: str, hidden: str) -> str:
+        halves = [self.weights[f"{layer}{name}.matrix"].values for name in ("query", "key_value")]
+        bias = self.joint_weight(layer, "bias")
+        return self.multiply(hidden, np.hstack(halves), bias, self._peaks[layer + "query"])
+
+    def multiply(
+        self, hidden: str, matrix: NDArray[Any], bias: str, peaks: NDArray[np.float32]
+    ) -> str:
+        if (damping := damping_for(peaks)) is not None:
             hidden = self.op("Mul", hidden, self.constant(1 / damping, np.float32))
             matrix = matrix * damping[:, None]
         levels, scales = quantise_matrix(matrix)
         weights = self.constant(levels, np.int8), self.constant(scales, np.float32)
-        bias = self.weight(f"{name}.bias")
         return self.fused("DynamicQuantizeMatMul", hidden, *weights, "", bias)
 
     def expand(self, name: str, hidden: str) -> str:

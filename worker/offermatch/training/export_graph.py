@@ -22,6 +22,7 @@ class StandardGraph:
     """Takes the arrays of a `PairBatch`, and gives `logits`. Methods pass the names of values."""
 
     real: int = TensorProto.FLOAT16
+    opset = 17
 
     def __init__(self, shape: NetworkShape, weights: Mapping[str, StoredWeight]) -> None:
         self.shape = shape
@@ -41,8 +42,9 @@ class StandardGraph:
         graph = helper.make_graph(
             self.nodes, "offermatch", inputs, [output], list(self.initializers.values())
         )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=8)
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
+        version = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
+        return helper.make_model(graph, opset_imports=opsets, ir_version=version)
 
     def tokens_input(self) -> ValueInfoProto:
         size: list[str | int] = ["pairs", "longest", 1 + self.shape.tags_per_token]

@@ -7,11 +7,13 @@ from offermatch.matching.evidence import evidence_for
 from offermatch.matching.ranking import Ranking, rank
 from offermatch.matching.siblings import open_variant
 from offermatch.matching.substitution import has_substitution
-from offermatch.models.alignment import unfound_words
+from offermatch.models.alignment import (
+    unfound_words,
+)
 from offermatch.models.calibration import Calibration
 from offermatch.records import Candidate, Judgement, ModelStamp, Outcome, Reason
 from offermatch.text.item import Item
-from offermatch.text.words import Kind, kind_of
+from offermatch.text.words import LETTERS, QUANTITY, kind_of
 
 CANDIDATES_SHOWN = 10
 # Below this strength the model finds two titles clearly different, whatever their barcodes say.
@@ -86,14 +88,14 @@ def _barcode_is_borne_out(offer: Item, best: Contender, calibration: Calibration
     # A title that only abridges the other is too terse for the model, but it is not different.
     return any(
         len(unfound) < len(side.traits.vocabulary) / 2
-        and all(kind_of(word) is Kind.LETTERS for word in unfound)
+        and all(kind_of(word) is LETTERS for word in unfound)
         for side, unfound in zip((offer, best.item), unfound_words(offer, best.item), strict=True)
     )
 
 
 def _differ_in_pack_alone(offer: Item, product: Item) -> bool:
     ours, theirs = (
-        {word for word in each.traits.vocabulary if kind_of(word) is not Kind.QUANTITY}
+        {word for word in each.traits.vocabulary if kind_of(word) is not QUANTITY}
         for each in (offer, product)
     )
     return bool(ours and theirs) and (ours <= theirs or theirs <= ours)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from offermatch.matching.contest import Contender, Contest
 from offermatch.matching.siblings import are_duplicates
 from offermatch.models.calibration import Calibration
-from offermatch.text.difference import Standing
+from offermatch.text.difference import AGREES
 
 # All in logits. Barcodes are reused and mistyped, so they weigh much but settle nothing.
 _SAME_GTIN = 8.0
@@ -84,5 +84,5 @@ def _strengths(contest: Contest, calibration: Calibration) -> list[float]:
 def _confirmed_attributes(each: Contender) -> int:
     if each.vetoed or not each.identity:
         return 0
-    agreed = {found.what for found in each.differences if found.standing is Standing.AGREES}
+    agreed = {found.what for found in each.differences if found.standing is AGREES}
     return len(agreed & each.identity.keys())

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 
 from offermatch.matching.contest import Contender, Contest
 from offermatch.text.attributes import Identity, canonical, identity_of
-from offermatch.text.difference import Standing
+from offermatch.text.difference import AGREES
 from offermatch.text.item import Item
 from offermatch.text.variants import compare
 from offermatch.text.words import is_code
@@ -67,4 +67,4 @@ def _found(words: Set[str], item: Item, identity: Identity) -> Set[str]:
 
 
 def _are_variants(one: Item, other: Item) -> bool:
-    return any(each.standing is not Standing.AGREES for each in compare(one.traits, other.traits))
+    return any(each.standing is not AGREES for each in compare(one.traits, other.traits))

@@ -1,15 +1,22 @@
 """What is known of a pair as a whole. It rides on the network's first token."""
 
 import math
+from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
-from offermatch.models.alignment import LAST_FOUND, Relation, Side
+from offermatch.models.alignment import (
+    DESCRIBED,
+    EQUIVALENT,
+    LAST_FOUND,
+    Relation,
+    Side,
+)
 from offermatch.records import Listing
-from offermatch.text.difference import Standing
+from offermatch.text.difference import AGREES, UNCLEAR
 from offermatch.text.item import Item
 from offermatch.text.variants import compare
-from offermatch.text.words import Kind
+from offermatch.text.words import CODE, LETTERS, WORD
 
 _RESPECTS = {
     **dict.fromkeys(["weight", "volume", "strength", "washes"], 0),
@@ -27,19 +34,19 @@ _PRICE_STEPS = (0.05, 0.2, 0.45, 0.9, 1.8)
 FEATURE_COUNT = 2 * 8 + _RESPECT_COUNT + 1 + len(_PRICE_STEPS) + 1 + 7
 
 
-def side_features(side: Side, relations: list[Relation]) -> list[float]:
+def side_features(side: Side, relations: Sequence[Relation]) -> list[float]:
     letters = found_letters = missing_words = missing_numbers = 0
     same_code = partial_code = missing_code = 0.0
     for (word, kind), relation in zip(side.kinds.items(), relations, strict=True):
         letters += len(word)
         if relation <= LAST_FOUND:
             found_letters += len(word)
-        elif kind is Kind.WORD:
+        elif kind is WORD:
             missing_words += 1
-        elif kind is not Kind.LETTERS:
+        elif kind is not LETTERS:
             missing_numbers += 1
-        if kind is Kind.CODE:
-            if relation <= Relation.EQUIVALENT or relation is Relation.DESCRIBED:
+        if kind is CODE:
+            if relation <= EQUIVALENT or relation is DESCRIBED:
                 same_code = 1.0
             elif relation <= LAST_FOUND:
                 partial_code = 1.0
@@ -60,10 +67,10 @@ def side_features(side: Side, relations: list[Relation]) -> list[float]:
 def joint_features(offer: Item, product: Item) -> list[float]:
     respects = [0.0] * (_RESPECT_COUNT + 1)
     for difference in compare(offer.traits, product.traits):
-        if difference.standing is Standing.UNCLEAR:
+        if difference.standing is UNCLEAR:
             respects[-1] = 1.0
         elif respects[slot := _RESPECTS[difference.what]] >= 0:
-            respects[slot] = 0.5 if difference.standing is Standing.AGREES else -1.0
+            respects[slot] = 0.5 if difference.standing is AGREES else -1.0
     ours, theirs = offer.traits, product.traits
     return [
         *respects,
@@ -80,9 +87,9 @@ def joint_features(offer: Item, product: Item) -> list[float]:
 
 def _price_features(offer: Listing, product: Listing) -> list[float]:
     """Say by how many steps the prices differ, where they are in one currency."""
-    currencies = {each.strip().upper() for each in (offer.currency, product.currency) if each}
     ours, theirs = offer.price or 0, product.price or 0
-    if len(currencies) > 1 or ours <= 0 or theirs <= 0:
+    currencies = filter(None, (offer.currency, product.currency))
+    if ours <= 0 or theirs <= 0 or len({each.strip().upper() for each in currencies}) > 1:
         return [0.0] * (len(_PRICE_STEPS) + 1)
     gap = abs(math.log(ours) - math.log(theirs))
     return [1.0, *(float(gap > step) for step in _PRICE_STEPS)]

@@ -1,11 +1,16 @@
 """Compares the quantities and pack counts of two listings."""
 
 import math
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
+from functools import lru_cache
 
-from offermatch.text.difference import Difference, Standing
-from offermatch.text.traits import Traits
+from offermatch.text.difference import AGREES, CONFLICTS, UNCLEAR, Difference, Standing
+from offermatch.text.quantities import read_quantity
 from offermatch.text.units import COUNT, MEASURES
+
+# Normalised words such as `200ml`, and their amounts by unit.
+Quantities = tuple[str, ...]
+Amounts = Mapping[str, Set[float]]
 
 PACK_COUNT = MEASURES[COUNT]
 _UNSTATED: frozenset[float] = frozenset()
@@ -21,10 +26,24 @@ def same_amount(one: float, other: float, unit: str) -> bool:
     return math.isclose(one, other, rel_tol=_TOLERANCE.get(unit, 1e-9), abs_tol=rounding)
 
 
-def compare_amounts(offer: Traits, product: Traits) -> Iterator[Difference]:
-    counts = offer.amounts.get(COUNT, _UNSTATED), product.amounts.get(COUNT, _UNSTATED)
-    for unit, ours in offer.amounts.items():
-        theirs = product.amounts.get(unit)
+# Few quantities are common, so listings share these answers.
+@lru_cache(maxsize=1 << 13)
+def amounts_in(quantities: Quantities) -> Amounts:
+    amounts: dict[str, set[float]] = {}
+    for amount, unit in filter(None, map(read_quantity, quantities)):
+        amounts.setdefault(unit, set()).add(amount)
+    return amounts
+
+
+@lru_cache(maxsize=1 << 14)
+def compare_amounts(offer: Quantities, product: Quantities) -> tuple[Difference, ...]:
+    return tuple(_differences(amounts_in(offer), amounts_in(product)))
+
+
+def _differences(offer: Amounts, product: Amounts) -> Iterator[Difference]:
+    counts = offer.get(COUNT, _UNSTATED), product.get(COUNT, _UNSTATED)
+    for unit, ours in offer.items():
+        theirs = product.get(unit)
         if not theirs or unit in _QUOTED_VARIOUSLY:
             continue
         if unit == COUNT:
@@ -32,19 +51,19 @@ def compare_amounts(offer: Traits, product: Traits) -> Iterator[Difference]:
         elif unit in _CONTENTS:
             standing = _compare_contents(ours, theirs, unit, *counts)
         else:
-            standing = Standing.AGREES if _compatible(ours, theirs, unit) else Standing.CONFLICTS
+            standing = AGREES if _compatible(ours, theirs, unit) else CONFLICTS
         shown = _show(ours, unit), _show(theirs, unit)
-        if standing is Standing.UNCLEAR and unit != COUNT:
+        if standing is UNCLEAR and unit != COUNT:
             shown = _show_pack(counts[0], shown[0]), _show_pack(counts[1], shown[1])
-        what = PACK_COUNT if standing is Standing.UNCLEAR else MEASURES[unit]
+        what = PACK_COUNT if standing is UNCLEAR else MEASURES[unit]
         yield Difference(what, *shown, standing)
 
 
 def _compare_counts(ours: Set[float], theirs: Set[float]) -> Standing:
     """`3x56 wipes` is not `56 wipes`, but `2x50` may be the same as `100`."""
     if math.prod(ours) != math.prod(theirs):
-        return Standing.CONFLICTS
-    return Standing.AGREES if ours - {1} == theirs - {1} else Standing.UNCLEAR
+        return CONFLICTS
+    return AGREES if ours - {1} == theirs - {1} else UNCLEAR
 
 
 def _compare_contents(
@@ -54,12 +73,12 @@ def _compare_contents(
     our_pack, their_pack = math.prod(our_count), math.prod(their_count)
     if _compatible(ours, theirs, unit):
         only_one_counts = our_pack != their_pack and not (our_count and their_count)
-        return Standing.UNCLEAR if only_one_counts else Standing.AGREES
+        return UNCLEAR if only_one_counts else AGREES
     if our_pack > 1 and _compatible({each * our_pack for each in ours}, theirs, unit):
-        return Standing.UNCLEAR
+        return UNCLEAR
     if their_pack > 1 and _compatible(ours, {each * their_pack for each in theirs}, unit):
-        return Standing.UNCLEAR
-    return Standing.CONFLICTS
+        return UNCLEAR
+    return CONFLICTS
 
 
 def _compatible(ours: Set[float], theirs: Set[float], unit: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 
-from offermatch.text.difference import Difference, Standing
+from offermatch.text.difference import AGREES, CONFLICTS, Difference
 from offermatch.text.item import Item
 from offermatch.text.lexicon import MEANINGS
 from offermatch.text.normalise import normalise
@@ -47,7 +47,7 @@ def compare_identities(
     """Compare attribute with attribute or, where one side lacks it, with that side's title."""
     for name in sorted(ours.keys() | theirs.keys()):
         if name in ours and name in theirs:
-            standing = Standing.AGREES if ours[name] == theirs[name] else Standing.CONFLICTS
+            standing = AGREES if ours[name] == theirs[name] else CONFLICTS
             yield Difference(name, _show(ours[name]), _show(theirs[name]), standing)
             continue
         if name in ours:

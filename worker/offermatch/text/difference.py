@@ -12,6 +12,9 @@ class Standing(Enum):
     UNCLEAR = "unclear"
 
 
+AGREES, CONFLICTS, UNCLEAR = Standing
+
+
 class Difference(NamedTuple):
     what: str
     offer_value: str
@@ -23,5 +26,5 @@ class Difference(NamedTuple):
             what=self.what,
             offer_value=self.offer_value,
             product_value=self.product_value,
-            agrees=self.standing is Standing.AGREES,
+            agrees=self.standing is AGREES,
         )

@@ -1,7 +1,7 @@
 """A listing with everything that is derived from its text, each worked out at most once."""
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from offermatch.records import Listing, Offer, Product
@@ -18,7 +18,7 @@ class Item:
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
         self.product_id: str = vars(listing).get("product_id", "")
-        # Lets an encoder keep this item's tokens for as long as the item lives.
+        # Lets an encoder keep its work on this item for as long as the item lives.
         self.encodings: dict[object, Any] = {}
 
     @cached_property
@@ -101,6 +101,8 @@ class Item:
         return hashlib.blake2b("\n".join(parts).encode(), digest_size=16).hexdigest()
 
 
+# Brands repeat, and an offer is read again when its state is stored.
+@lru_cache(maxsize=2048)
 def _words(text: str | None) -> tuple[str, ...]:
     return tuple(split_words(text)) if text else ()
 

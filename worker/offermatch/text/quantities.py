@@ -1,6 +1,7 @@
 """Rewrites each quantity as one word in one unit, and reads such words back."""
 
 import re
+from functools import lru_cache
 
 from offermatch.text.units import COUNT, MEASURES, UNITS, Unit
 
@@ -33,6 +34,7 @@ def rewrite_quantities(folded: str) -> str:
     return _QUANTITY.sub(_rewrite, folded)
 
 
+@lru_cache(maxsize=1 << 14)
 def read_quantity(word: str) -> tuple[float, str] | None:
     """Return the amount and unit of a normalised word such as `200ml`."""
     found = _CANONICAL.fullmatch(word)

@@ -2,34 +2,55 @@
 
 from collections.abc import Sequence
 
-from offermatch.text.lexicon import MEANINGS, Aspect
-from offermatch.text.quantities import read_quantity
-from offermatch.text.words import Kind, kind_of
+from offermatch.text.amounts import amounts_in
+from offermatch.text.lexicon import LETTER_SIZES, MEANINGS, Aspect
+from offermatch.text.words import CODE, LETTERS, QUANTITY, WORD, kind_of
 
 # Bounds the work on one pair; a listing names its item long before this.
 MAX_WORDS = 128
+_NONE: frozenset[str] = frozenset()
 
 
 class Traits:
-    __slots__ = ("amounts", "glued", "kinds", "meanings", "negations", "vocabulary", "words")
+    __slots__ = (
+        "amounts",
+        "glued",
+        "kinds",
+        "meanings",
+        "negations",
+        "numbering",
+        "quantities",
+        "vocabulary",
+        "words",
+    )
 
     def __init__(self, words: Sequence[str]) -> None:
-        self.words = words[:MAX_WORDS]
-        self.vocabulary = frozenset(self.words)
+        self.words = words = words[:MAX_WORDS]
+        self.vocabulary = frozenset(words)
         # Finds a code however a shop splits it: `nm11 946 gc` in `nm11946gca`.
-        self.glued = "".join(self.words).replace(".", "")
-        self.kinds = [kind_of(word) for word in self.words]
-        self.amounts: dict[str, set[float]] = {}
+        self.glued = "".join(words).replace(".", "")
+        self.kinds = tuple(map(kind_of, words))
+        quantities, numbering = [], []
+        for index, kind in enumerate(self.kinds):
+            if kind is WORD:
+                continue
+            word = words[index]
+            if kind is QUANTITY:
+                quantities.append(word)
+            # Long numbers are often a shop's own stock numbers.
+            elif word in LETTER_SIZES or not (kind is LETTERS or (kind is CODE and word.isdigit())):
+                numbering.append(index)
+        self.quantities = tuple(quantities)
+        self.amounts = amounts_in(self.quantities)
+        # The positions of sizes, shades, generations and models.
+        self.numbering = tuple(numbering)
         self.meanings: dict[Aspect, set[str]] = {}
+        for word in filter(MEANINGS.__contains__, words):
+            for aspect, name in MEANINGS[word]:
+                self.meanings.setdefault(aspect, set()).add(name)
         # `Şekersiz` (without sugar) denies `şekerli` (with sugar).
-        self.negations = {
-            word[:-3] + "l" + word[-2] for word in self.words if word.endswith(("siz", "suz"))
-        } - self.vocabulary
-        for word, kind in zip(self.words, self.kinds, strict=True):
-            if kind is Kind.QUANTITY and (quantity := read_quantity(word)):
-                self.amounts.setdefault(quantity[1], set()).add(quantity[0])
-            for meaning in MEANINGS.get(word, ()):
-                self.meanings.setdefault(meaning.aspect, set()).add(meaning.name)
+        denied = [word[:-3] + "l" + word[-2] for word in words if word.endswith(("siz", "suz"))]
+        self.negations = frozenset(denied) - self.vocabulary if denied else _NONE
 
     def neighbours(self, index: int) -> tuple[str, str]:
         """Return the words before and after one, empty at either end."""

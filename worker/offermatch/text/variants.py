@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from offermatch.records import Evidence
 from offermatch.text.amounts import compare_amounts
-from offermatch.text.difference import Difference, Standing
+from offermatch.text.difference import AGREES, CONFLICTS, Difference
 from offermatch.text.item import Item
 from offermatch.text.lexicon import (
     ALWAYS_ACCESSORIES,
@@ -18,11 +18,9 @@ from offermatch.text.lexicon import (
     Aspect,
 )
 from offermatch.text.traits import Traits
-from offermatch.text.words import Kind
+from offermatch.text.words import CODE, LETTERS, NUMBER, SHORT_CODE
 
 EXCLUSIVE_ASPECTS = (Aspect.COLOUR, Aspect.FLAVOUR, Aspect.SIZE, Aspect.CONDITION, Aspect.AUDIENCE)
-NUMBER = "number"
-MODEL = "model"
 _DIGITS = re.compile(r"\d+")
 _NOTHING: frozenset[str] = frozenset()
 
@@ -31,10 +29,11 @@ _NOTHING: frozenset[str] = frozenset()
 @lru_cache(maxsize=4096)
 def compare(offer: Traits, product: Traits) -> Sequence[Difference]:
     """Return each respect that both sides state, or whose absence marks a variant."""
-    found = list(compare_amounts(offer, product))
+    found = list(compare_amounts(offer.quantities, product.quantities))
     if offer.meanings or product.meanings:
         found += _compare_meanings(offer, product)
-    found += _compare_numbering(offer, product)
+    if offer.numbering and product.numbering:
+        found += _compare_numbering(offer, product)
     if offer.negations or product.negations:
         found += _compare_negations(offer, product)
     return found
@@ -43,19 +42,19 @@ def compare(offer: Traits, product: Traits) -> Sequence[Difference]:
 def conflicts(offer: Item, product: Item) -> list[Evidence]:
     """Return all that keeps the two from being surely the same variant."""
     found = compare(offer.traits, product.traits)
-    return [each.as_evidence() for each in found if each.standing is not Standing.AGREES]
+    return [each.as_evidence() for each in found if each.standing is not AGREES]
 
 
 def _compare_meanings(offer: Traits, product: Traits) -> Iterator[Difference]:
     for aspect in EXCLUSIVE_ASPECTS:
-        ours, theirs = offer.meanings.get(aspect), product.meanings.get(aspect)
-        if ours and theirs:
+        if (ours := offer.meanings.get(aspect)) and (theirs := product.meanings.get(aspect)):
             agrees = ours <= theirs or theirs <= ours
             yield _difference(aspect, ours, theirs, agrees=agrees)
-    for aspect, unshared in ((Aspect.EDITION, _editions), (Aspect.ACCESSORY, _accessories)):
-        only_ours, only_theirs = unshared(offer, product), unshared(product, offer)
-        if only_ours or only_theirs:
-            yield _difference(aspect, only_ours, only_theirs)
+    for aspect, unshared in _MARKED_BY_ABSENCE:
+        if aspect in offer.meanings or aspect in product.meanings:
+            only_ours, only_theirs = unshared(offer, product), unshared(product, offer)
+            if only_ours or only_theirs:
+                yield _difference(aspect, only_ours, only_theirs)
 
 
 def _compare_negations(offer: Traits, product: Traits) -> Iterator[Difference]:
@@ -74,7 +73,7 @@ def _editions(side: Traits, other: Traits) -> Set[str]:
     for index, word in enumerate(side.words):
         if index and word in editions and word not in other.vocabulary:
             name = side.words[index - 1]
-            is_model_name = side.kinds[index - 1] in (Kind.NUMBER, Kind.SHORT_CODE, Kind.LETTERS)
+            is_model_name = side.kinds[index - 1] in (NUMBER, SHORT_CODE, LETTERS)
             is_suffix = is_model_name or name in editions or word in ("pro", "max", "lite")
             if is_suffix and name in other.vocabulary and name + word not in other.glued:
                 found.add(word)
@@ -104,6 +103,9 @@ def _accessories(side: Traits, other: Traits) -> Set[str]:
     return found
 
 
+_MARKED_BY_ABSENCE = ((Aspect.EDITION, _editions), (Aspect.ACCESSORY, _accessories))
+
+
 def _compare_numbering(offer: Traits, product: Traits) -> Iterator[Difference]:
     """Find a size, shade, generation or model for which the other side has another in its place."""
     ours = _unshared_numbering(offer, product)
@@ -113,8 +115,8 @@ def _compare_numbering(offer: Traits, product: Traits) -> Iterator[Difference]:
         for one, other in ((one, other) for one in ours[pattern] for other in theirs[pattern]):
             places = zip(offer.neighbours(one), product.neighbours(other), strict=True)
             same_place = any(near and near == far for near, far in places)
-            if same_place or only_difference or offer.kinds[one] is Kind.CODE:
-                what = {"#": NUMBER, "": Aspect.SIZE}.get(pattern, MODEL)
+            if same_place or only_difference or offer.kinds[one] is CODE:
+                what = {"#": "number", "": Aspect.SIZE}.get(pattern, "model")
                 yield _difference(what, {offer.words[one]}, {product.words[other]})
                 return
 
@@ -122,15 +124,12 @@ def _compare_numbering(offer: Traits, product: Traits) -> Iterator[Difference]:
 def _unshared_numbering(side: Traits, other: Traits) -> dict[str, list[int]]:
     """Group the positions of numbers and codes that the other side lacks by their pattern."""
     found: dict[str, list[int]] = {}
-    for index, word in enumerate(side.words):
-        kind = side.kinds[index]
-        if kind is Kind.WORD or kind is Kind.QUANTITY or word in other.vocabulary:
+    for index in side.numbering:
+        word = side.words[index]
+        if word in other.vocabulary:
             continue
         if word in LETTER_SIZES:
             found.setdefault("", []).append(index)
-        elif kind is Kind.LETTERS or (kind is Kind.CODE and word.isdigit()):
-            # Long numbers are often a shop's own stock numbers.
-            continue
         elif not _is_respelled(side, index, other):
             found.setdefault(_DIGITS.sub("#", word).replace("#.#", "#"), []).append(index)
     return found
@@ -138,15 +137,15 @@ def _unshared_numbering(side: Traits, other: Traits) -> dict[str, list[int]]:
 
 def _is_respelled(side: Traits, index: int, other: Traits) -> bool:
     word = side.words[index]
-    if side.kinds[index] is Kind.NUMBER:
+    if side.kinds[index] is NUMBER:
         bare = word.lstrip("0").removesuffix(".0")
         if any(bare == each.lstrip("0").removesuffix(".0") for each in other.words):
             return True
         before, after = side.neighbours(index)
         return before + word in other.vocabulary or word + after in other.vocabulary
-    return side.kinds[index] is Kind.CODE and word in other.glued
+    return side.kinds[index] is CODE and word in other.glued
 
 
 def _difference(what: str, ours: Set[str], theirs: Set[str], agrees: bool = False) -> Difference:
-    standing = Standing.AGREES if agrees else Standing.CONFLICTS
+    standing = AGREES if agrees else CONFLICTS
     return Difference(str(what), ", ".join(sorted(ours)), ", ".join(sorted(theirs)), standing)

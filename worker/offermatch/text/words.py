@@ -17,16 +17,20 @@ class Kind(IntEnum):
     CODE = 5  # `wan28108gb`, `910002`
 
 
+# Python 3.11 takes as long to fetch an enum's member as to call a function.
+WORD, LETTERS, NUMBER, QUANTITY, SHORT_CODE, CODE = Kind
+
+
 @lru_cache(maxsize=1 << 16)
 def kind_of(word: str) -> Kind:
     if word.isalpha() or not word.isascii():
-        return Kind.WORD if len(word) > 2 or not word.isascii() else Kind.LETTERS
+        return WORD if len(word) > 2 or not word.isascii() else LETTERS
     if word.replace(".", "").isdigit():
-        return Kind.CODE if len(word) > MIN_CODE_LENGTH and "." not in word else Kind.NUMBER
+        return CODE if len(word) > MIN_CODE_LENGTH and "." not in word else NUMBER
     if read_quantity(word):
-        return Kind.QUANTITY
-    return Kind.CODE if len(word) > MIN_CODE_LENGTH else Kind.SHORT_CODE
+        return QUANTITY
+    return CODE if len(word) > MIN_CODE_LENGTH else SHORT_CODE
 
 
 def is_code(word: str) -> bool:
-    return kind_of(word) >= Kind.SHORT_CODE
+    return kind_of(word) >= SHORT_CODE

@@ -5,7 +5,7 @@ import itertools
 import pytest
 from tests.support.models import tiny_bundle
 
-from offermatch import Matcher, OffermatchError, Outcome, Product
+from offermatch import Matcher, Offer, OffermatchError, Outcome, Product
 from offermatch.models.calibration import Calibration
 
 PRODUCTS = [
@@ -83,6 +83,34 @@ def test_a_rejected_product_is_left_out(matcher):
     free, rejecting = matcher.match([OFFERS[0]] * 2, rejected=[(), {"p0"}])
     assert free.product_id == "p0"
     assert "p0" not in [candidate.product_id for candidate in rejecting.candidates]
+
+
+def scored_for(title, *products, **fields):
+    catalogue = [{"product_id": each, "title": each} for each in products]
+    with Matcher(catalogue) as matcher:
+        [contest] = matcher.contests([Offer(offer_id="o", title=title, **fields)])
+    return [each.item.product_id for each in contest.scored]
+
+
+def test_a_vetoed_product_is_scored_only_if_it_is_nearest_or_already_linked():
+    small, large, other = "Ova Ayran 200 ml", "Ova Ayran 1 Lt", "Ova Tuzsuz Taze Köy Ayranı 200 ml"
+    assert scored_for(small, small, large) == [small]
+    assert scored_for(small, small, large, current_product_id=large) == [small, large]
+    assert scored_for(small, other, large) == [large, other]
+
+
+def test_few_faint_products_are_scored_but_many_close_ones():
+    kinds = ["Ayran", "Kefir", "Boza", "Salep", "Limonata"]
+    products = [f"Ova Geleneksel Taze {kind}" for kind in kinds]
+    assert len(scored_for("Ova Geleneksel Taze", *products)) == len(products)
+    assert len(scored_for("Ova Trail Kamp Çadırı Su Geçirmez Dört Mevsim", *products)) == 2
+
+
+@pytest.mark.parametrize("count", [1, 6, 7, 13, 70])
+def test_a_batch_of_any_size_comes_back_whole_and_in_order(matcher, count):
+    offers = list(itertools.islice(itertools.cycle(OFFERS), count))
+    with Matcher(PRODUCTS, cache_size=0, inference_streams=2) as uncached:
+        assert uncached.match(offers) == [matcher.match([offer])[0] for offer in offers]
 
 
 def test_an_empty_list_of_candidates_does_not_retrieve(matcher):

@@ -96,9 +96,16 @@ class Catalogue:
 
     def similarity(self, offer: Item, product: Item) -> float:
         """Measure as `search` does, from 0 to 1. The product need not be in the catalogue."""
-        marked = _marked_features(product)
-        features = sorted_features(offer_features(offer))
-        return float(self._retriever.similarities(features, marked, np.array([len(marked)]))[0])
+        return self.similarities(offer, [product])[0]
+
+    def similarities(self, offer: Item, products: Sequence[Item]) -> list[float]:
+        if not products:
+            return []
+        marked = list(map(_marked_features, products))
+        features, lengths = sorted_features(offer_features(offer)), np.array([*map(len, marked)])
+        found: list[float]
+        found = self._retriever.similarities(features, np.concatenate(marked), lengths).tolist()
+        return found
 
     def frequencies(self, words: Iterable[str]) -> list[int]:
         """Return about how many products have each normalised word; never fewer than do."""

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from offermatch.catalogue.index import Hit
 from offermatch.matching.policy import Policies, Policy
 from offermatch.text.attributes import Identity, compare_identities, identity_of
-from offermatch.text.difference import Difference, Standing
+from offermatch.text.difference import AGREES, CONFLICTS, Difference
 from offermatch.text.item import Item
 from offermatch.text.variants import compare
 
 # A product this much less similar than the best that has no conflict all but never wins.
 SIMILARITY_MARGIN = 0.2
+# Nor does one below this similarity, unless it is among the first few.
+_FAINT = 0.3
+_SCORED_HOWEVER_FAINT = 2
 
 
 @dataclass(slots=True)
@@ -28,7 +31,7 @@ class Contender:
     @property
     def is_only_unclear(self) -> bool:
         """Whether a pack count that only one side gives is all that stands in the way."""
-        return self.vetoed and all(d.standing is not Standing.CONFLICTS for d in self.differences)
+        return self.vetoed and all(d.standing is not CONFLICTS for d in self.differences)
 
 
 @dataclass(slots=True)
@@ -49,7 +52,7 @@ def contender(offer: Item, product: Item, similarity: float, policies: Policies)
     stated = identity_of(offer, policy.identity_attributes)
     if identity or stated:
         differences = [*differences, *compare_identities(offer, stated, product, identity)]
-    vetoed = any(each.standing is not Standing.AGREES for each in differences)
+    vetoed = any(each.standing is not AGREES for each in differences)
     same_gtin = not offer.gtins.isdisjoint(product.gtins)
     return Contender(product, similarity, policy, identity, differences, vetoed, same_gtin)
 
@@ -61,22 +64,21 @@ def among_given(offer: Item, link: str | None, hits: Iterable[Hit], policies: Po
 def among_retrieved(
     offer: Item, link: str | None, hits: Sequence[Hit], limit: int, policies: Policies
 ) -> Contest:
-    """Pick the hits that can win or, in spite of a conflict, deserve a reviewer's look."""
+    """Pick the hits that can win. One that conflicts deserves a reviewer's look if it is first."""
     scored: list[Contender] = []
     unscored: list[Hit] = []
     floor = hits[0].similarity - 2 * SIMILARITY_MARGIN if hits else 0.0
-    has_vetoed = False
     for hit in hits:
         item, similarity = hit
         required = item.product_id == link or (offer.gtins and offer.gtins & item.gtins)
-        if not required and (similarity < floor or len(scored) >= limit):
+        room = min(limit, _SCORED_HOWEVER_FAINT) if similarity < _FAINT else limit
+        if not required and (similarity < floor or len(scored) >= room):
             unscored.append(hit)
             continue
         entry = contender(offer, item, similarity, policies)
         if not entry.vetoed:
             floor = max(floor, similarity - SIMILARITY_MARGIN)
-        elif not required and has_vetoed and not entry.is_only_unclear:
+        elif not (required or entry.is_only_unclear) and scored:
             continue
-        has_vetoed |= entry.vetoed
         scored.append(entry)
     return Contest(offer, link, scored, unscored)

@@ -1,6 +1,7 @@
 """Takes offers through retrieval, scoring and the decision rules, with one or several models."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,11 @@ from offermatch.settings import Settings
 from offermatch.telemetry.stages import stage
 from offermatch.text.item import Item
 
-# About what one offer's pairs come to. It turns an engine's token budget into offers.
+# About what an offer comes to. They turn an engine's budgets into offers.
+_PAIRS_AN_OFFER = 5
 _TOKENS_AN_OFFER = 100
 _FEWEST_AT_ONCE = 16
+_LARGEST_TO_SMALLEST = 16
 
 
 class Case(NamedTuple):
@@ -59,16 +62,21 @@ class Judge:
             judged.update(zip(unsure, again, strict=True))
         return [judged[index] for index in range(len(cases))]
 
-    def scored(self, scorer: Scorer, cases: Sequence[Case]) -> Iterator[list[Contest]]:
-        """Yield the contests a few at a time, so that the engine works while this thread does."""
-        size = max(_FEWEST_AT_ONCE, scorer.plan.batch_tokens // _TOKENS_AN_OFFER)
+    def scored(
+        self, scorer: Scorer, cases: Sequence[Case], measure: bool = True
+    ) -> Iterator[list[Contest]]:
+        """Yield the contests a few at a time, so that the engine works while this thread does.
+
+        Without `measure`, an event's own candidates are given no similarity.
+        """
         batch: dict[int, float] = {}
         parts = []
-        for start in range(0, len(cases), size):
+        for start, end in _portions(len(cases), scorer):
             with stage("retrieve"):
-                contests = [self._contest(*case) for case in cases[start : start + size]]
+                contests = [self._contest(*case, measure) for case in cases[start:end]]
             pairs = [(contest.offer, each.item) for contest in contests for each in contest.scored]
-            parts.append((contests, self._cache.submit(scorer, pairs, batch)))
+            following = len(pairs) * (len(cases) - end) // (end - start)
+            parts.append((contests, self._cache.submit(scorer, pairs, batch, following)))
         for contests, collect in parts:
             contenders = (each for contest in contests for each in contest.scored)
             for each, logit in zip(contenders, collect(), strict=True):
@@ -78,7 +86,7 @@ class Judge:
     def _judge_with(self, scorer: Scorer, cases: Sequence[Case], lineup: Lineup) -> list[Judged]:
         calibration, stamp = scorer.bundle.calibration, self.stamp(scorer)
         judged = []
-        for contests in self.scored(scorer, cases):
+        for contests in self.scored(scorer, cases, calibration.weighs_similarity):
             with stage("decide"):
                 judged += [Judged(decide(c, calibration, stamp), len(c.scored)) for c in contests]
             if lineup.shadow and scorer is lineup.primary:
@@ -88,16 +96,16 @@ class Judge:
                 lineup.shadow.observe(pairs, chances >= calibration.pair_threshold)
         return judged
 
-    def _contest(self, offer: Offer, rejected: Collection[str]) -> Contest:
+    def _contest(self, offer: Offer, rejected: Collection[str], measure: bool) -> Contest:
         item, catalogue, settings = Item(offer), self._catalogue, self._settings
         link = offer.current_product_id or None
         if link in rejected:
             link = None
         if offer.candidates is not None:
             given = {each.product_id: each for each in offer.candidates}
-            products = (Item(each) for each in given.values() if each.product_id not in rejected)
-            measured = (Hit(each, self._neutral.similarity(item, each)) for each in products)
-            return among_given(item, link, measured, self._policies)
+            products = [Item(each) for each in given.values() if each.product_id not in rejected]
+            similarities = self._neutral.similarities(item, products) if measure else repeat(0.0)
+            return among_given(item, link, map(Hit, products, similarities), self._policies)
         [hits] = catalogue.search([item], settings.retrieved_candidates + len(rejected))
         if rejected:
             hits = [hit for hit in hits if hit.item.product_id not in rejected]
@@ -105,3 +113,13 @@ class Judge:
         if link and is_link_missed and (linked := catalogue.get(link)):
             hits.append(Hit(linked, catalogue.similarity(item, linked)))
         return among_retrieved(item, link, hits, settings.scored_candidates, self._policies)
+
+
+def _portions(count: int, scorer: Scorer) -> Iterator[tuple[int, int]]:
+    """Start and end small: the engine idles until the first is encoded, and after the last."""
+    largest = max(_FEWEST_AT_ONCE, scorer.plan.batch_tokens // _TOKENS_AN_OFFER)
+    smallest = max(largest // _LARGEST_TO_SMALLEST, scorer.light_load // _PAIRS_AN_OFFER)
+    start = 0
+    while start < count:
+        size = max(smallest, min(start, (count - start) // 2, largest))
+        yield start, (start := min(start + size, count))

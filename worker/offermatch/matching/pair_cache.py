@@ -39,12 +39,12 @@ class PairCache:
         return self.submit(scorer, pairs, {})()
 
     def submit(
-        self, scorer: Scorer, pairs: Pairs, batch: dict[int, float]
+        self, scorer: Scorer, pairs: Pairs, batch: dict[int, float], following: int = 0
     ) -> Callable[[], list[float]]:
         """Start scoring what is not known, and return a function that waits for every logit.
 
         Calls that share `batch` score equal pairs once, even with the cache off. Their functions
-        must be called in the same order.
+        must be called in the same order. About `following` pairs come in later calls.
         """
         cached, missing = self._logits, {}
         with stage("cache"):
@@ -61,7 +61,7 @@ class PairCache:
                     if offer.name_words and product.name_words:
                         missing[key] = offer, product
         self._stats.count(hits=len(pairs) - len(missing), scored=len(missing))
-        pending = scorer.submit(list(missing.values())) if missing else None
+        pending = scorer.submit(list(missing.values()), following) if missing else None
 
         def collect() -> list[float]:
             if pending:

@@ -24,6 +24,10 @@ class Calibration(Record):
     match_threshold: float = 0.9
     review_threshold: float = 0.12
 
+    @property
+    def weighs_similarity(self) -> bool:
+        return bool(self.choice_lead or self.choice_similarity)
+
     def probability(self, logits: NDArray[np.floating]) -> NDArray[np.float64]:
         strength = self.pair_scale * logits.astype(np.float64) + self.pair_bias
         probability: NDArray[np.float64] = np.exp(-np.logaddexp(0.0, -strength))

@@ -3,8 +3,9 @@
 import copy
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,17 +23,20 @@ log = logging.getLogger(__name__)
 
 Pairs = Sequence[tuple[Item, Item]]
 _ENCODED_AT_ONCE = 32
+# Pairs times the layers' weights: a few milliseconds of one core. On busy cores, handing less
+# than this to another thread costs more time than it saves.
+_LIGHT_WORK = 16_000_000
 
 
 class PendingLogits:
-    def __init__(self, runs: Sequence[Future[NDArray[np.float32]]]) -> None:
+    def __init__(self, runs: Sequence[Callable[[], NDArray[np.float32]]]) -> None:
         self._runs = runs
 
     def result(self) -> NDArray[np.float32]:
         """Wait for the engine. The `infer` stage is this wait, so it leaves out what overlapped."""
         with stage("infer"):
             # The last run ends about last, so this thread is seldom woken twice.
-            return _joined([run.result() for run in reversed(self._runs)][::-1])
+            return _joined([run() for run in reversed(self._runs)][::-1])
 
 
 class Scorer:
@@ -67,10 +71,16 @@ class Scorer:
             return self._one_batch_at_a_time(pairs)
         return self.submit(pairs).result()
 
-    def submit(self, pairs: Pairs) -> PendingLogits:
-        """Encode on this thread, and hand each batch to the engine as soon as it is full."""
+    def submit(self, pairs: Pairs, following: int = 0) -> PendingLogits:
+        """Encode on this thread, and hand each batch to the engine as soon as it is full.
+
+        The caller will submit about `following` more pairs before it waits.
+        """
         with stage("tokenise"):
-            return PendingLogits([*map(self._run, self._batches(pairs))])
+            if not following and 0 < len(pairs) <= self.light_load:
+                return PendingLogits([partial(self._engine.run, self._encode(pairs))])
+            batches = self._batches(pairs, following)
+            return PendingLogits([self._run(batch).result for batch in batches])
 
     def in_background(self) -> "Scorer":
         """Return a view for side work: its `logits` takes one core, and records no stage."""
@@ -85,6 +95,9 @@ class Scorer:
 
     def _start(self, plan: Plan, settings: Settings) -> None:
         self.plan = plan
+        # So many pairs run on the caller's thread.
+        weights = self.bundle.manifest.shape.layer_weights
+        self.light_load = max(1, _LIGHT_WORK // weights) if plan.is_reentrant else 0
         self._threads = ThreadPoolExecutor(plan.streams, thread_name_prefix="inference")
         self._engine = self._threads.submit(open_engine, self.bundle, plan, settings).result()
         checks = self.bundle.manifest.check_pairs
@@ -103,19 +116,21 @@ class Scorer:
     def _run(self, batch: list[EncodedPair]) -> Future[NDArray[np.float32]]:
         return self._threads.submit(self._engine.run, batch)
 
-    def _batches(self, pairs: Pairs) -> Iterator[list[EncodedPair]]:
+    def _encode(self, pairs: Pairs) -> list[EncodedPair]:
+        with self._encoding:
+            return self._encoder.encode(pairs)
+
+    def _batches(self, pairs: Pairs, following: int = 0) -> Iterator[list[EncodedPair]]:
         """Fill the token budget, but shrink the last batches so that all streams end together."""
         budget, other_streams = self.plan.batch_tokens, self.plan.streams - 1
         batch: list[EncodedPair] = []
         tokens, left = 0, len(pairs)
         for start in range(0, len(pairs), _ENCODED_AT_ONCE):
-            with self._encoding:
-                encoded = self._encoder.encode(pairs[start : start + _ENCODED_AT_ONCE])
-            for pair in encoded:
+            for pair in self._encode(pairs[start : start + _ENCODED_AT_ONCE]):
                 batch.append(pair)
                 tokens += len(pair.tokens)
                 left -= 1
-                if tokens >= budget or len(batch) * other_streams >= left:
+                if not left or tokens >= budget or len(batch) * other_streams >= left + following:
                     yield batch
                     batch, tokens = [], 0
 

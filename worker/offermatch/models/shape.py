@@ -23,6 +23,10 @@ class NetworkShape(Record):
     norm_epsilon: float = 1e-12
     pooler_activation: Literal["tanh", "relu"] = "tanh"
 
+    @property
+    def layer_weights(self) -> int:
+        return self.layers * self.width * (4 * self.width + 2 * self.inner_width)
+
 
 class EncodedPair(NamedTuple):
     tokens: NDArray[np.int32]  # [length, 1 + tags_per_token]: the word id, then the tag ids

@@ -63,10 +63,7 @@ def plan_for(
 ) -> Plan:
     threads = settings.stream_threads or (tuned.stream_threads if tuned else 1)
     streams = settings.inference_streams or max(1, cores_for(settings) // threads)
-    if (engine, device) != ("onnxruntime", "cpu"):
-        # These reuse their buffers from run to run, so one thread must drive them.
-        streams, threads = 1, 1
-    return Plan(
+    plan = Plan(
         engine=engine,
         device=device,
         precision=precision,
@@ -74,6 +71,9 @@ def plan_for(
         stream_threads=threads,
         batch_tokens=settings.batch_tokens
         or (tuned.batch_tokens if tuned else BATCH_TOKENS[device]),
+    )
+    return (
+        plan if plan.is_reentrant else plan.model_copy(update={"streams": 1, "stream_threads": 1})
     )
 
 

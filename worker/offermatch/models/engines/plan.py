@@ -40,6 +40,11 @@ class Plan(Record):
     def label(self) -> str:
         return f"{self.engine}-{self.device}-{self.precision}"
 
+    @property
+    def is_reentrant(self) -> bool:
+        """The other engines reuse their buffers from run to run, so one thread must drive them."""
+        return (self.engine, self.device) == ("onnxruntime", "cpu")
+
 
 def usable_cores() -> int:
     """Count the cores that this process may run on, within its container's quota."""

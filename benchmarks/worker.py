@@ -115,13 +115,20 @@ class Bench:
         return {"gain": gain} | {name: summary(turns[name]) for name in turns}
 
     def latency(self) -> dict[str, object]:
+        """Just after the start, when every product is still to be tokenised, and in service."""
         rate = self._peak / 3
+        unused = iter(Random(0).sample(self._offers, len(self._offers)))
         with self._worker(cache_size=0) as worker:
-            offers = worker.rig.encode(self._offers[: self._sized(12 * rate)])
-            watch = worker.stopwatch()
-            latencies = worker.open_loop(offers, rate)
-            cores = watch.stop(len(offers)).cores
-        return percentiles(latencies) | {"offered_per_s": rate, "cores": cores}
+
+            def timed(seconds: float) -> dict[str, object]:
+                offers = worker.rig.encode(islice(unused, self._sized(seconds * rate)))
+                watch = worker.stopwatch()
+                figures = percentiles(worker.open_loop(offers, rate))
+                return figures | {"cores": watch.stop(len(offers)).cores}
+
+            just_started = timed(10)
+            worker.drain(worker.rig.encode(islice(unused, self._sized(8_000))))
+            return {"offered_per_s": rate, "just_started": just_started, "in_service": timed(30)}
 
     def lanes(self) -> dict[str, object]:
         """The same light real-time load, first alone and then against a bulk backlog."""

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from tests.support.kafka import LocalKafka
-
-from benchmarks.harness.report import say
+from tests.support.worker import wait_for
 
 _WARM_UP_S = 8
 _TIMEOUT_S = 20
@@ -37,10 +36,7 @@ def kafka(folder: Path, running: str | None = None) -> Iterator[Broker]:
         yield Broker(running, None)
     else:
         with LocalKafka(folder / "kafka") as broker:
-            try:
-                _warm_up(broker.address)
-            except KafkaException as error:
-                say(f"the broker stays cold, which slows the worker: {error}")
+            _warm_up(broker.address)
             yield Broker(broker.address, broker.pid)
 
 
@@ -55,7 +51,7 @@ def _warm_up(address: str) -> None:
     with closing(Consumer(config | {"group.id": topic, "enable.auto.commit": False})) as consumer:
         consumer.assign([TopicPartition(topic, 0, OFFSET_BEGINNING)])
         # This makes the group coordinator, for which the first transaction would otherwise wait.
-        consumer.committed([TopicPartition(topic, 0)], _TIMEOUT_S)
+        wait_for(lambda: _has_coordinator(consumer, topic), "the group coordinator")
         producer.init_transactions(_TIMEOUT_S)
         group, deadline = consumer.consumer_group_metadata(), time.monotonic() + _WARM_UP_S
         while time.monotonic() < deadline:
@@ -65,3 +61,10 @@ def _warm_up(address: str) -> None:
                 producer.produce(topic, b"value" * 50, b"key")
             producer.commit_transaction(_TIMEOUT_S)
             consumer.consume(100, timeout=0)
+
+
+def _has_coordinator(consumer: Consumer, topic: str) -> bool:
+    try:
+        return bool(consumer.committed([TopicPartition(topic, 0)], _TIMEOUT_S))
+    except KafkaException:
+        return False

@@ -32,8 +32,10 @@ $overrides
 EOF
 
 # The optimising compiler would take more CPU than it saves on a small broker.
-jvm=(java -Xmx1g -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData
-    -Djava.net.preferIPv4Stack=true -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$classpath")
+# A collection holds up every client, and a small young generation keeps it to a few milliseconds.
+jvm=(java -Xmx1g -XX:+UseParallelGC -Xmn48m -XX:MaxTenuringThreshold=1 -XX:TieredStopAtLevel=1
+    -XX:-UsePerfData -Djava.net.preferIPv4Stack=true
+    -Dorg.slf4j.simpleLogger.defaultLogLevel=warn -cp "$classpath")
 
 if [ ! -f log/meta.properties ]; then
     # An id that began with a dash would be read as a flag.

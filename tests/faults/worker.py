@@ -6,6 +6,7 @@ Usage: python -m tests.faults.worker ORDERS_FOLDER [--offsets-first]
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -37,15 +38,21 @@ class Producer(confluent_kafka.Producer):
     def begin_transaction(self):
         strike("before_begin")
         self.has_decided = False
+        self.offsets_sent = threading.Event()
         super().begin_transaction()
 
     def send_offsets_to_transaction(self, *arguments):
-        super().send_offsets_to_transaction(*arguments)
-        if OFFSETS_FIRST:
-            super().commit_transaction(30)
-            super().begin_transaction()
+        try:
+            super().send_offsets_to_transaction(*arguments)
+            if OFFSETS_FIRST:
+                super().commit_transaction(30)
+                super().begin_transaction()
+        finally:
+            self.offsets_sent.set()
 
     def produce(self, topic, *arguments, **named):
+        if OFFSETS_FIRST:
+            self.offsets_sent.wait()
         self.has_decided |= topic.endswith("match-decisions")
         super().produce(topic, *arguments, **named)
 

@@ -22,8 +22,9 @@ log = logging.getLogger(__name__)
 _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 # With Python's 5 ms, a thread that comes back from inference or a commit idles behind the others.
 _SWITCH_INTERVAL_S = 0.001
-# A full collection walks every cached judgement, and stops all threads while it does.
-_GC_THRESHOLDS = (10_000, 5, 100)
+# A collection stops all threads. So young ones are kept short, and full ones, which walk every
+# cached judgement, rare.
+_GC_THRESHOLDS = (2_000, 1, 2_000)
 
 
 def run_workers(settings: Settings) -> None:

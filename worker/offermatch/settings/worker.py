@@ -18,7 +18,7 @@ class WorkerSettings(BaseModel):
         default=64, ge=1, le=4096, description="Most records in a real-time batch."
     )
     batch_timeout_ms: float = Field(
-        default=2,
+        default=0.5,
         ge=0,
         description="How long a batch waits for more records, counted from its first one.",
     )

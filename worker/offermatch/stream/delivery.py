@@ -1,8 +1,9 @@
 """Writes outputs and input offsets: together in a transaction, or in a safe order without one."""
 
 import uuid
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from time import monotonic
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -116,28 +117,34 @@ class Transactions(Delivery):
         try:
             with fatal_errors_unwrapped():
                 producer.begin_transaction()
-                # Offsets go first: a zombie is turned away before it writes anything, and the next
-                # owner waits for any transaction that got past this point.
-                self._send_offsets(producer, topic_partitions(offsets), group)
-                state_offsets = self._write(outputs, report_all=False)
+                # The offsets fence a zombie, and the next owner waits for any transaction that
+                # holds them. They need only be in before the commit.
+                with self._sending_offsets(producer, topic_partitions(offsets), group):
+                    state_offsets = self._write(outputs, report_all=False)
                 producer.commit_transaction(self._timeout_s)
         except KafkaException as error:
             self._give_up(producer, error.args[0])
             raise
         return state_offsets
 
-    def _send_offsets(
+    @contextmanager
+    def _sending_offsets(
         self, producer: Producer, offsets: list[TopicPartition], group: object
-    ) -> None:
+    ) -> Iterator[None]:
+        """Their failure outranks any inside, which it may have caused."""
         # librdkafka may ignore the timeout, for ever, while it looks for the group's coordinator.
+        deadline = monotonic() + self._timeout_s + 1
         sending = in_thread(
             lambda: producer.send_offsets_to_transaction(offsets, group, self._timeout_s)
         )
         try:
-            sending.result(self._timeout_s + 1)
-        except TimeoutError:
-            why = "the group's coordinator could not be reached"
-            raise KafkaException(KafkaError(KafkaError._TIMED_OUT, why)) from None
+            yield
+        finally:
+            try:
+                sending.result(max(0, deadline - monotonic()))
+            except TimeoutError:
+                why = "the group's coordinator could not be reached"
+                raise KafkaException(KafkaError(KafkaError._TIMED_OUT, why)) from None
 
     def _give_up(self, producer: Producer, error: KafkaError) -> None:
         if error.txn_requires_abort():

@@ -40,6 +40,8 @@ T = TypeVar("T")
 
 _TURN_S = 0.05
 _RETRY_S = 0.5
+# Brokers finish a transaction after they answer, and turn the next one away until they have.
+_REST_S = 0.003
 # After this long in one batch the loop stops polling, so that `max.poll.interval.ms` can hand a
 # stuck worker's homes to the others.
 _STALL_S = 1
@@ -176,6 +178,7 @@ class Worker:
             if parcels:
                 fence = self._topics.forwarded
                 commit(parcels, tenure, fence, self._delivery, membership.group, self._store)
+                self._stopping.wait(_REST_S)
             if is_last or any(parcel.reopens for parcel in parcels):
                 return
 

@@ -23,6 +23,13 @@ def test_an_overconfident_model_is_calibrated_and_its_threshold_keeps_the_precis
     assert labels[matched].mean() == pytest.approx(0.95, abs=0.01)
 
 
+def test_a_threshold_does_not_count_on_splitting_a_tie():
+    logits = np.repeat([9.0, 3.0, -9.0], 100)
+    labels = np.arange(300) < 180
+    fitted = fit_pairs(Calibration(), [(logits, labels)], precision=0.95)
+    assert labels[fitted.probability(logits).round(4) >= fitted.match_threshold].mean() >= 0.95
+
+
 def test_pruning_folds_pieces_and_keeps_every_character():
     pieces = ["<unk>", "▁", "▁Çay", "▁cay", "▁rare", "▁used", "!?", "茶", *"acdersuy"]
     scored = [(piece, -1.0 - number) for number, piece in enumerate(pieces)]

@@ -75,7 +75,7 @@ def calibration_error(probability: Floats, right: Flags) -> float:
     return float(np.abs(np.bincount(bins, weights=probability - right)).sum()) / len(probability)
 
 
-def precision_curve(probability: Floats, right: Flags, findable: int) -> Curve:
+def precision_curve(probability: Floats, right: Flags | Floats, findable: int) -> Curve:
     """One point for each distinct probability, since a threshold cannot split a tie."""
     thresholds, rank = np.unique(-probability, return_inverse=True)
     accepted = np.bincount(rank).cumsum()

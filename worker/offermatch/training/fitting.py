@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from offermatch.evaluation.figures import Flags, Floats
+from offermatch.evaluation.figures import Flags, Floats, precision_curve
 from offermatch.matching.contest import Contest
 from offermatch.matching.decision import rule
 from offermatch.matching.ranking import rank
@@ -95,13 +95,11 @@ def _matchable(cases: Sequence[LabelledContest], calibration: Calibration) -> tu
 
 def _threshold(probabilities: Floats, right: Flags, precision: float) -> float:
     """Return the lowest threshold at which both the labels and the model promise `precision`."""
-    order = np.argsort(-probabilities)
-    counts = np.arange(1, len(order) + 1)
-    promised = np.minimum(right[order].cumsum(), probabilities[order].cumsum()) / counts
-    [enough] = np.nonzero(promised >= precision)
+    found, promised = (precision_curve(probabilities, each, 1) for each in (right, probabilities))
+    enough = found.thresholds[np.minimum(found.precision, promised.precision) >= precision]
     if not len(enough):
         return max(precision, float(probabilities.max(initial=0).round(4)))
-    return max(0.5, float(probabilities[order[enough[-1]]].round(4)))
+    return max(0.5, float(enough[-1].round(4)))
 
 
 def pair_f1(predicted: Flags, truth: Flags) -> float:

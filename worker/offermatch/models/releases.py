@@ -45,6 +45,8 @@ def read(folder: Path) -> list[Release]:
     """Return the releases, oldest first. The last is the one to serve."""
     try:
         return _Index.model_validate_json((folder / INDEX).read_bytes()).releases
+    except FileNotFoundError:
+        raise ModelError(f"{folder} is not a model folder: `model publish` makes one") from None
     except OSError as error:
         raise ModelError(f"{folder} is not a readable model folder: {error}") from error
     except ValidationError as error:

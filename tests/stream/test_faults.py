@@ -14,6 +14,7 @@ from offermatch.errors import OffermatchError
 from offermatch.matching.matcher import Matcher
 from offermatch.state.stored import LEDGER_KEY
 from offermatch.stream import delivery
+from offermatch.stream.background import in_thread
 from offermatch.stream.delivery import Delivery, Transactions
 from offermatch.stream.entries import Output
 from offermatch.stream.intake import Intake
@@ -176,7 +177,13 @@ def test_a_transaction_that_timed_out_is_done_again(stage, catalogue, monkeypatc
             stage.unread()
         produce(producer, output, report)
 
+    def offsets_before_records(call):
+        sending = in_thread(call)
+        sending.exception(PATIENCE_S)
+        return sending
+
     monkeypatch.setattr(delivery, "produce", produce_and_oversleep)
+    monkeypatch.setattr(delivery, "in_thread", offsets_before_records)
     aborts = metrics.TRANSACTIONS.value("aborted")
     send_versions(stage, catalogue)
     stage.start(transaction_timeout_ms=2000)

@@ -39,7 +39,7 @@ def take_over(
     homes = membership.homes
     inputs = owned_inputs(probe, Topics(settings), homes, layout.home_count)
     # Every transaction moves an offset of each of its homes. So once the offsets are settled, the
-    # last owner can commit nothing more, and the state topic's end is final.
+    # last owner can commit nothing more, and the state topic holds all that it ever did.
     committed = membership.committed(inputs)
     if not restore(settings, probe, store, layout.state_topic_id, homes, go_on):
         return None

@@ -103,9 +103,9 @@ class Catalogue:
             return []
         marked = list(map(_marked_features, products))
         features, lengths = sorted_features(offer_features(offer)), np.array([*map(len, marked)])
-        found: list[float]
-        found = self._retriever.similarities(features, np.concatenate(marked), lengths).tolist()
-        return found
+        return list(
+            map(float, self._retriever.similarities(features, np.concatenate(marked), lengths))
+        )
 
     def frequencies(self, words: Iterable[str]) -> list[int]:
         """Return about how many products have each normalised word; never fewer than do."""

@@ -36,14 +36,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--out", type=Path, default=DEFAULT_BUNDLE)
-    parser.add_argument("--first", type=Path, default=Path(".cache/first-stage"))
-    parser.add_argument("--steps", type=int, nargs=2, default=(13_000, 1_200))
+    parser.add_argument("--steps", type=int, default=11_000)
     arguments = parser.parse_args()
-    data, first, steps = data_flags(arguments.data), arguments.first, arguments.steps
-    if not (first / "manifest.json").exists():
-        train(*data, *START, "--steps", steps[0], "--name", "first-stage", "-o", first)
-    gently = ("--from", first, "--seed", 1, "--steps", steps[1])
-    train(*data, *gently, "--name", "default", "-o", arguments.out)
+    named = ("--name", "default", "-o", arguments.out)
+    train(*data_flags(arguments.data), *START, "--steps", arguments.steps, *named)
 
 
 if __name__ == "__main__":

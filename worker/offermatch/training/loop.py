@@ -20,7 +20,7 @@ from offermatch.training.muon import Muon
 
 _PAIRS_PER_RUN = 24
 _CHECKPOINT_SECONDS = 30
-_DROPOUT = 0.05
+_DROPOUT = 0.1
 _DISGUISED_SHARE = 0.08
 _FOREIGN_SHARE = 0.12
 

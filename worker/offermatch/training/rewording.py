@@ -8,7 +8,7 @@ from offermatch.text.item import Item
 from offermatch.text.lexicon import MEANINGS, Aspect
 from offermatch.text.quantities import read_quantity
 from offermatch.text.units import COUNT
-from offermatch.text.words import Kind, kind_of
+from offermatch.text.words import CODE, NUMBER, QUANTITY, SHORT_CODE, WORD, kind_of
 
 Words = list[str]
 Change = Callable[[Words, int, random.Random], Words]
@@ -37,6 +37,12 @@ def respelled(item: Item, generator: random.Random, changes: int = 1) -> Item:
     return _retitled(item, words)
 
 
+def thinned(item: Item, generator: random.Random) -> Item:
+    """Leave out a field, as many feeds do."""
+    field = generator.choice(("brand", "price", "description"))
+    return Item(item.listing.model_copy(update={field: None}))
+
+
 def variant(item: Item, stated: Set[str], generator: random.Random) -> Item | None:
     """Change something that is `stated` on the other side too. None if there is nothing to."""
     words = list(item.title_words)
@@ -57,6 +63,20 @@ def variant(item: Item, stated: Set[str], generator: random.Random) -> Item | No
     return None if stated >= set(changed) - set(words) else _retitled(item, changed, True)
 
 
+def renamed(item: Item, offer: Item, stranger: Item) -> Item | None:
+    """Give the item the stranger's brand, where only the brand ties it to the offer."""
+    if not (item.title_words and stranger.title_words):
+        return None
+    old, new = item.title_words[0], stranger.title_words[0]
+    stated = offer.traits.vocabulary
+    shares_code = any(kind_of(word) is CODE for word in stated & item.traits.vocabulary)
+    is_new = new not in stated and new not in item.traits.vocabulary
+    if shares_code or not (old in stated and is_new and _is_plain(old) and _is_plain(new)):
+        return None
+    other = _retitled(item, [new if word == old else word for word in item.title_words], True)
+    return Item(other.listing.model_copy(update={"brand": item.listing.brand and new}))
+
+
 def _retitled(item: Item, words: Sequence[str], is_other_product: bool = False) -> Item:
     dropped = dict.fromkeys(("mpn", "description", "attributes") if is_other_product else ())
     return Item(item.listing.model_copy(update=dropped | {"title": " ".join(words)}))
@@ -67,7 +87,7 @@ def _replaced(words: Words, index: int, *others: str) -> Words:
 
 
 def _is_plain(word: str) -> bool:
-    return kind_of(word) is Kind.WORD and word not in MEANINGS
+    return kind_of(word) is WORD and word not in MEANINGS
 
 
 def _drop(words: Words, index: int, _: random.Random) -> Words:
@@ -98,9 +118,9 @@ def _mistype(words: Words, index: int, generator: random.Random) -> Words:
 
 
 def _resplit(words: Words, index: int, _: random.Random) -> Words:
-    if kind_of(words[index]) >= Kind.SHORT_CODE:
+    if kind_of(words[index]) >= SHORT_CODE:
         return _replaced(words, index, *re.findall(r"\d+[a-z]?$|\d+|[^\d]+", words[index]))
-    if index + 1 < len(words) and Kind.QUANTITY not in map(kind_of, words[index : index + 2]):
+    if index + 1 < len(words) and QUANTITY not in map(kind_of, words[index : index + 2]):
         return [*words[:index], words[index] + words[index + 1], *words[index + 2 :]]
     return words
 
@@ -126,11 +146,11 @@ def _variations(word: str) -> list[Change]:
     kind = kind_of(word)
     if word in MEANINGS:
         return [] if MEANINGS[word][0].aspect is Aspect.ACCESSORY else [_other_meaning]
-    if kind is Kind.QUANTITY:
+    if kind is QUANTITY:
         return [_other_amount]
-    if kind in (Kind.NUMBER, Kind.SHORT_CODE):
+    if kind in (NUMBER, SHORT_CODE):
         return [_other_digit, _other_digit, _edition]
-    return [_other_digit] if kind is Kind.CODE else []
+    return [_other_digit] if kind is CODE else []
 
 
 def _other_meaning(words: Words, index: int, generator: random.Random) -> Words:

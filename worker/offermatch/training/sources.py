@@ -9,15 +9,20 @@ from offermatch.matching.ranking import rank
 from offermatch.matching.siblings import read_alike
 from offermatch.records import Offer
 from offermatch.text.item import Item
+from offermatch.training.clusters import implied_non_matches
 from offermatch.training.examples import Draw, Example
-from offermatch.training.rewording import respelled, variant
+from offermatch.training.rewording import renamed, respelled, thinned, variant
 
 LabelledPair = tuple[Item, Item, bool]
 
 _MATCH_SHARE = 0.3
+_IMPLIED_SHARE = 0.45
 _STAND_IN_SHARE = 0.3
-_RESPELLED_SHARE = 0.2
+_RESPELLED_SHARE = 0.35
+_RESPELLED_PRODUCT_SHARE = 0.15
+_THINNED_SHARE = 0.15
 _VARIANT_SHARE = 0.16
+_RENAMED_SHARE = 0.06
 # Offers whose product is not in the catalogue are where false matches come from.
 _WITHDRAWN_SHARE = 0.2
 _NEGATIVES = 2
@@ -31,10 +36,13 @@ def from_pairs(pairs: Sequence[LabelledPair]) -> Draw:
     ] or pairs
     others = [pair for pair in pairs if not pair[2]] or pairs
     partners = _partners(matches)
+    found = implied_non_matches([(offer, product) for offer, product, label in matches if label])
+    implied = [(offer, product, False) for offer, product in found] or others
 
     def draw(generator: random.Random) -> Example:
+        non_matches = implied if generator.random() < _IMPLIED_SHARE else others
         offer, product, label = generator.choice(
-            matches if generator.random() < _MATCH_SHARE else others
+            matches if generator.random() < _MATCH_SHARE else non_matches
         )
         if generator.random() < 0.5:
             offer, product = product, offer
@@ -44,7 +52,12 @@ def from_pairs(pairs: Sequence[LabelledPair]) -> Draw:
             offer = stand_in
         if generator.random() < _RESPELLED_SHARE:
             offer = respelled(offer, generator)
-        if label and (made_up := _maybe_variant(offer, product, generator)):
+        if generator.random() < _THINNED_SHARE:
+            offer = thinned(offer, generator)
+        if generator.random() < _RESPELLED_PRODUCT_SHARE:
+            product = respelled(product, generator)
+        made_up = label and _maybe_other(offer, product, generator.choice(pairs)[1], generator)
+        if made_up:
             return Example(offer, [product, made_up], [1.0, 0.0])
         return Example(offer, [product], [float(label)])
 
@@ -117,12 +130,16 @@ def _against_neighbours(
     is_findable = product and any(hit.item.product_id == product.product_id for hit in hits)
     if not product or not is_findable or generator.random() < _WITHDRAWN_SHARE:
         return Example(offer, candidates, [0.0] * len(candidates))
-    if made_up := _maybe_variant(offer, product, generator):
+    if made_up := _maybe_other(offer, product, hits[-1].item, generator):
         candidates.append(made_up)
     return Example(offer, [product, *candidates], [1.0] + [0.0] * len(candidates))
 
 
-def _maybe_variant(offer: Item, product: Item, generator: random.Random) -> Item | None:
-    if generator.random() >= _VARIANT_SHARE:
-        return None
-    return variant(product, offer.traits.vocabulary, generator)
+def _maybe_other(
+    offer: Item, product: Item, stranger: Item, generator: random.Random
+) -> Item | None:
+    """Now and then, make up a product that is like the offer's own but is not it."""
+    chance = generator.random()
+    if chance < _VARIANT_SHARE:
+        return variant(product, offer.traits.vocabulary, generator)
+    return renamed(product, offer, stranger) if chance < _VARIANT_SHARE + _RENAMED_SHARE else None

@@ -22,7 +22,7 @@ class Calibration(Record):
     choice_lead: float = 0.0
     choice_similarity: float = 0.0
     match_threshold: float = 0.9
-    review_threshold: float = 0.12
+    review_threshold: float = 0.16
 
     @property
     def weighs_similarity(self) -> bool:

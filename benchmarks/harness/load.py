@@ -1,5 +1,6 @@
 """Open-loop load: requests leave on a schedule, whether or not earlier ones were answered."""
 
+import gc
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
@@ -16,6 +17,8 @@ def arrivals(items: Iterable[T], rate: float, seed: int = 0) -> Iterator[tuple[f
     Latency counts from the due time, so a generator that falls behind hides nothing.
     """
     random = Random(seed)
+    # A full collection of the generator's own records would count as the server's latency.
+    gc.freeze()
     due = time.perf_counter()
     for item in items:
         due += random.expovariate(rate)

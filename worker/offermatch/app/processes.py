@@ -24,7 +24,7 @@ _SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _SWITCH_INTERVAL_S = 0.001
 # A collection stops all threads. So young ones are kept short, and full ones, which walk every
 # cached judgement, rare.
-_GC_THRESHOLDS = (2_000, 1, 2_000)
+_GC_THRESHOLDS = (400, 1, 5_000)
 
 
 def run_workers(settings: Settings) -> None:

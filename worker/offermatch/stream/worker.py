@@ -41,7 +41,7 @@ T = TypeVar("T")
 _TURN_S = 0.05
 _RETRY_S = 0.5
 # Brokers finish a transaction after they answer, and turn the next one away until they have.
-_REST_S = 0.003
+_REST_S = 0.005
 # After this long in one batch the loop stops polling, so that `max.poll.interval.ms` can hand a
 # stuck worker's homes to the others.
 _STALL_S = 1

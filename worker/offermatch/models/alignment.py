@@ -30,6 +30,8 @@ class Relation(IntEnum):
 
 EXACT, EQUIVALENT, INSIDE, EXTENDS, STEM, DESCRIBED, NEAR, SIMILAR, RIVAL, MISSING = Relation
 LAST_FOUND = DESCRIBED
+# Sides are cached, and one attribute may be a single word of any length.
+_LONGEST_DETAILS = 8_000
 _NON_DIGITS = re.compile(r"\D+")
 
 
@@ -42,7 +44,7 @@ class Side:
         self.traits = item.traits
         self.kinds = dict(zip(self.traits.words, self.traits.kinds, strict=True))
         self.words = tuple(self.kinds)
-        self.described = f" {' '.join(item.detail_words)} "
+        self.described = f" {' '.join(item.detail_words)[:_LONGEST_DETAILS]} "
         self.boundaries = {0: 0}
         end = 0
         for index, word in enumerate(self.traits.words, start=1):

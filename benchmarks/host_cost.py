@@ -2,8 +2,8 @@
 
     python -m benchmarks.host_cost --data DIR
 
-The model runs on other threads, but for a batch's last few offers, so this thread's CPU time
-leaves it out. The broker and the state store are left out too. About 15 seconds. The last line is JSON.
+The model runs on other threads, but for a batch's last few offers, so this thread's CPU time leaves
+it out. The broker and the state store are left out too. About 15 seconds. The last line is JSON.
 """
 
 import argparse

@@ -7,9 +7,7 @@ from offermatch.matching.evidence import evidence_for
 from offermatch.matching.ranking import Ranking, rank
 from offermatch.matching.siblings import open_variant
 from offermatch.matching.substitution import has_substitution
-from offermatch.models.alignment import (
-    unfound_words,
-)
+from offermatch.models.alignment import unfound_words
 from offermatch.models.calibration import Calibration
 from offermatch.records import Candidate, Judgement, ModelStamp, Outcome, Reason
 from offermatch.text.item import Item

@@ -1,9 +1,7 @@
 """Tells a reviewer in a few words what agrees and what conflicts."""
 
 from offermatch.matching.contest import Contender
-from offermatch.models.alignment import (
-    unfound_words,
-)
+from offermatch.models.alignment import unfound_words
 from offermatch.records import Evidence
 from offermatch.text.item import Item
 

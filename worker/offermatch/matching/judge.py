@@ -122,4 +122,6 @@ def _portions(count: int, scorer: Scorer) -> Iterator[tuple[int, int]]:
     start = 0
     while start < count:
         size = max(smallest, min(start, (count - start) // 2, largest))
-        yield start, (start := min(start + size, count))
+        end = min(start + size, count)
+        yield start, end
+        start = end

@@ -6,11 +6,9 @@ may pass them, and no word list can know every name.
 
 from itertools import groupby
 
-from offermatch.models.alignment import (
-    unfound_words,
-)
+from offermatch.models.alignment import unfound_words
 from offermatch.text.item import Item
-from offermatch.text.words import WORD, kind_of
+from offermatch.text.words import WORD
 
 _LONGEST_NAME = 2
 
@@ -34,7 +32,7 @@ def _gaps(item: Item, unfound: list[str]) -> set[tuple[str, str]]:
         range(len(traits.words)), lambda at: traits.words[at] in unfound
     ):
         run = list(indices)
-        is_plain = all(kind_of(traits.words[at]) is WORD for at in run)
+        is_plain = all(traits.kinds[at] is WORD for at in run)
         if is_unfound and is_plain and len(run) <= _LONGEST_NAME:
             gaps.add((traits.neighbours(run[0])[0], traits.neighbours(run[-1])[1]))
     return gaps - {("", "")}

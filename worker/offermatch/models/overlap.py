@@ -9,14 +9,7 @@ import numpy as np
 import xxhash
 from tokenizers import Tokenizer
 
-from offermatch.models.alignment import (
-    EQUIVALENT,
-    LAST_FOUND,
-    Relation,
-    Side,
-    align,
-    side_of,
-)
+from offermatch.models.alignment import EQUIVALENT, LAST_FOUND, Relation, Side, align, side_of
 from offermatch.models.code_shapes import SHAPE_COUNT, code_shape
 from offermatch.models.pair_features import joint_features, side_features
 from offermatch.models.shape import EncodedPair

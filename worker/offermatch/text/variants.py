@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from functools import lru_cache
 
-from offermatch.records import Evidence
 from offermatch.text.amounts import compare_amounts
 from offermatch.text.difference import AGREES, CONFLICTS, Difference
-from offermatch.text.item import Item
 from offermatch.text.lexicon import (
     ALWAYS_ACCESSORIES,
     FOR_WORDS,
@@ -37,12 +35,6 @@ def compare(offer: Traits, product: Traits) -> Sequence[Difference]:
     if offer.negations or product.negations:
         found += _compare_negations(offer, product)
     return found
-
-
-def conflicts(offer: Item, product: Item) -> list[Evidence]:
-    """Return all that keeps the two from being surely the same variant."""
-    found = compare(offer.traits, product.traits)
-    return [each.as_evidence() for each in found if each.standing is not AGREES]
 
 
 def _compare_meanings(offer: Traits, product: Traits) -> Iterator[Difference]:

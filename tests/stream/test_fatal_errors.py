@@ -50,7 +50,7 @@ def test_a_fenced_producer_raises_a_kafka_exception_whatever_its_callbacks_do(
     zombie.flush()
     zombie.produce(topic, b"held", partition=0, on_delivery=callback)
     Producer(config).init_transactions()
-    with pytest.raises(KafkaException) as caught, fatal_errors_unwrapped():
+    with pytest.raises(KafkaException, match="FATAL") as caught, fatal_errors_unwrapped():
         zombie.flush()
         zombie.commit_transaction()
     assert caught.value.args[0].fatal()

@@ -15,7 +15,7 @@ from offermatch.matching.matcher import Matcher
 from offermatch.state.stored import LEDGER_KEY
 from offermatch.stream import delivery
 from offermatch.stream.background import in_thread
-from offermatch.stream.delivery import Delivery, Transactions
+from offermatch.stream.delivery import Transactions, Writer
 from offermatch.stream.entries import Output
 from offermatch.stream.intake import Intake
 from offermatch.telemetry import metrics
@@ -142,13 +142,33 @@ def test_records_gathered_before_a_rebalance_are_not_kept(stage, catalogue, monk
     assert_exactly_once(stage)
 
 
-def test_a_static_member_comes_back_at_once_after_a_kill(stage, catalogue):
-    static = {"group_instance_id": "one", "session_timeout_ms": 290_000}
-    process = stage.spawn(**static)
-    send_versions(stage, catalogue, range(2))
-    stage.until(lambda: stage.history)
-    process.kill()
-    process.wait()
+@pytest.mark.parametrize("producer", ["one", "one+"])
+def test_a_static_member_comes_back_at_once_after_a_kill(stage, catalogue, producer):
+    """It dies with either producer's transaction open, and nothing times out."""
+    script = f"""
+import os, signal
+from offermatch.stream import delivery
+class Dies(delivery.Producer):
+    topics = set()
+    def __init__(self, config):
+        super().__init__(config)
+        self.name = config["transactional.id"]
+    def produce(self, topic, *arguments, **named):
+        self.topics.add(topic)
+        super().produce(topic, *arguments, **named)
+    def commit_transaction(self, timeout):
+        if self.name.endswith({producer!r}) and {stage.topics.decisions!r} in self.topics:
+            os.kill(os.getpid(), signal.SIGKILL)
+        super().commit_transaction(timeout)
+delivery.Producer = Dies
+"""
+    patient = {"session_timeout_ms": 290_000, "transaction_timeout_ms": 290_000}
+    static = {"group_instance_id": "one", **patient}
+    process = stage.spawn(script=script, **static)
+    send_versions(stage, catalogue, [0])
+    stage.until(lambda: stage.history or process.poll())
+    send_versions(stage, catalogue, [1])
+    assert process.wait(PATIENCE_S) == -signal.SIGKILL
     send_versions(stage, catalogue, [2])
     stage.start(**static)
     assert_exactly_once(stage)
@@ -216,7 +236,7 @@ def test_at_least_once_repeats_a_decision_with_its_id(stage, catalogue, monkeypa
             if len(failed) == 1:
                 raise KafkaException(KafkaError(KafkaError._TRANSPORT))
 
-    before_each(monkeypatch, Delivery, "_write", fail_after_the_decisions)
+    before_each(monkeypatch, Writer, "_write", fail_after_the_decisions)
     stage.start(delivery="at-least-once")
     stage.send(stage.topics.offers, [offer_for(catalogue[0], "a")])
     stage.settle()

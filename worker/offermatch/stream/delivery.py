@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from time import monotonic
-from typing import Any
+from typing import Any, Protocol
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
@@ -20,7 +20,7 @@ Report = Callable[[KafkaError | None, Message], None]
 _PRODUCER = {
     # A commit flushes; until then, larger requests are cheaper.
     "linger.ms": 50,
-    # A transaction that follows another at once is often told to retry.
+    # A transaction that follows another soon may be told to retry.
     "retry.backoff.ms": 2,
     "queue.buffering.max.kbytes": 65_536,
     # After bootstrapping again, a producer waits on the coordinator that it has just dropped. One
@@ -29,12 +29,24 @@ _PRODUCER = {
 }
 
 
-class Delivery:
+class Delivery(Protocol):
     """For one thread.
 
     `send` returns each home's next offset in the state topic. If it raises KafkaException, the
     outputs may or may not have been committed: `open` settles that, and Kafka then tells which.
     """
+
+    def open(self) -> None: ...
+
+    def send(
+        self, outputs: Sequence[Output], offsets: Mapping[Partition, int], group: object
+    ) -> dict[int, int]: ...
+
+    def close(self) -> None: ...
+
+
+class Writer:
+    """Holds one producer, and makes a new one after `close`."""
 
     def __init__(self, settings: Settings, **own: Any) -> None:
         self._config = producer_config(settings, **(_PRODUCER | own))
@@ -45,11 +57,6 @@ class Delivery:
     def open(self) -> None:
         if self._producer is None:
             self._producer = Producer(self._config)
-
-    def send(
-        self, outputs: Sequence[Output], offsets: Mapping[Partition, int], group: object
-    ) -> dict[int, int]:
-        raise NotImplementedError
 
     def close(self) -> None:
         if self._producer is not None:
@@ -82,11 +89,8 @@ class Delivery:
         return state_offsets
 
 
-class Transactions(Delivery):
-    def __init__(self, settings: Settings) -> None:
-        # The group's generation fences zombies. A lasting id only lets a restarted worker abort its
-        # own open transaction at once.
-        name = settings.group_instance_id or uuid.uuid4().hex
+class Transactions(Writer):
+    def __init__(self, settings: Settings, name: str) -> None:
         own = {
             "transactional.id": f"{settings.group_id}-{name}",
             "transaction.timeout.ms": settings.transaction_timeout_ms,
@@ -155,7 +159,35 @@ class Transactions(Delivery):
         self.close()
 
 
-class AtLeastOnce(Delivery):
+class AlternatingTransactions:
+    """Two producers take turns, with one transaction open at a time.
+
+    Brokers finish a transaction after they answer, and until then turn that producer's next one
+    away, at a cost of 20 ms. Kafka keeps the offsets sent last, whichever finishes last.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        # The group's generation fences zombies. Lasting names only let a restarted worker abort its
+        # own open transaction at once. No instance id has a `+`.
+        name = settings.group_instance_id or uuid.uuid4().hex
+        self._turns = [Transactions(settings, each) for each in (name, f"{name}+")]
+
+    def open(self) -> None:
+        for each in self._turns:
+            each.open()
+
+    def send(
+        self, outputs: Sequence[Output], offsets: Mapping[Partition, int], group: object
+    ) -> dict[int, int]:
+        self._turns.reverse()
+        return self._turns[0].send(outputs, offsets, group)
+
+    def close(self) -> None:
+        for each in self._turns:
+            each.close()
+
+
+class AtLeastOnce(Writer):
     """Decisions, then state, then offsets: a fault in between repeats a decision, never loses one.
 
     The repeat meets the same state as the first try, so it has the same revision and id.

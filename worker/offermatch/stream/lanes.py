@@ -19,7 +19,7 @@ _SLICE_S = 0.025
 _SLICE_WITHOUT_REALTIME_S = 0.1
 _REALTIME_MEMORY_S = 60
 # A slow model gets smaller batches, so that it makes progress and is not taken for stuck.
-_LONGEST_REALTIME_S = 0.5
+_LONGEST_REALTIME_S = 1
 _FIRST_SIZE = 8
 
 

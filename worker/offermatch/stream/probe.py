@@ -57,8 +57,6 @@ def reader(settings: Settings, **own: Any) -> Consumer:
         "enable.partition.eof": True,
         "queued.max.messages.kbytes": 16_384,
         "queued.min.messages": 20_000,
-        # A partition that joins the fetch late waits for the request before it.
-        "fetch.wait.max.ms": 100,
     }
     return Consumer(consumer_config(settings, **(defaults | own)))
 

@@ -30,7 +30,8 @@ def restore(
     missing = {each: max(at, starts[each]) for each, at in resumed.items() if at < ends[each]}
     unread = {home: ends[topic, home] for _, home in missing}
     if unread:
-        consumer = reader(settings)
+        # A partition's end shows only in a fetch that has waited for more.
+        consumer = reader(settings, **{"fetch.wait.max.ms": 100})
         try:
             consumer.assign(topic_partitions(missing))
             unindexed = 0

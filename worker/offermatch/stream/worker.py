@@ -18,7 +18,7 @@ from offermatch.settings import Settings
 from offermatch.state.store import StateStore
 from offermatch.stream.background import Background
 from offermatch.stream.committer import commit
-from offermatch.stream.delivery import AtLeastOnce, Delivery, Transactions
+from offermatch.stream.delivery import AlternatingTransactions, AtLeastOnce, Delivery
 from offermatch.stream.entries import discard
 from offermatch.stream.judge import Judge
 from offermatch.stream.lane_reader import LaneReader
@@ -40,11 +40,9 @@ T = TypeVar("T")
 
 _TURN_S = 0.05
 _RETRY_S = 0.5
-# Brokers finish a transaction after they answer, and turn the next one away until they have.
-_REST_S = 0.005
 # After this long in one batch the loop stops polling, so that `max.poll.interval.ms` can hand a
 # stuck worker's homes to the others.
-_STALL_S = 1
+_STALL_S = 2
 
 
 class Worker:
@@ -66,7 +64,7 @@ class Worker:
         self._lookout = Lookout(self._probe, self._topics)
         self._judge = Judge(settings, matcher, store, self._codec)
         self._delivery: Delivery = (
-            Transactions(settings)
+            AlternatingTransactions(settings)
             if settings.delivery == "transactional"
             else AtLeastOnce(settings, self._membership.commit)
         )
@@ -122,15 +120,17 @@ class Worker:
                 return result
         return None
 
-    def _turn(self, timeout: float = 0) -> bool:
+    def _turn(self, timeout: float = 0, prove: bool = False) -> bool:
         """Show that the worker lives, and serve rebalances. False while the judge is stuck."""
         self._background.check()
-        if monotonic() - self._judge.pulse > _STALL_S:
+        is_stuck = monotonic() - self._judge.pulse > _STALL_S
+        if not is_stuck:
+            self._health.beat()
+        if prove or not is_stuck:
+            self._membership.poll(timeout, prove)
+        else:
             self._stopping.wait(timeout)
-            return False
-        self._health.beat()
-        self._membership.poll(timeout)
-        return True
+        return not is_stuck
 
     def _hold_homes(self, layout: Layout) -> None:
         """Serve the homes until they change or something fails, which discards unfinished work."""
@@ -169,16 +169,13 @@ class Worker:
             self._report_readiness(any(each.waits_for_catalogue for each in readers))
             is_last = tenure.drained
             parcels = tenure.take_parcels(_TURN_S)
-            self._turn()
-            if parcels:
-                membership.poll(prove=True)
+            self._turn(prove=bool(parcels))
             if membership.epoch != epoch or (parcels and not membership.group):
                 discard(parcels)
                 return
             if parcels:
                 fence = self._topics.forwarded
                 commit(parcels, tenure, fence, self._delivery, membership.group, self._store)
-                self._stopping.wait(_REST_S)
             if is_last or any(parcel.reopens for parcel in parcels):
                 return
 

@@ -17,9 +17,13 @@ class BareSession:
         self._models = {threads: open_model(file, threads) for threads in {1, CORES}}
 
     def flat_out(self, pairs: Sequence[Pair], engine: Engine) -> tuple[Turn, np.ndarray]:
-        """Time inference alone: the pairs are tokenised, sorted and batched beforehand."""
+        """Time inference alone: the pairs are tokenised, ordered and batched beforehand."""
         model = self._models[engine.threads]
-        rows, feeds = zip(*model.batches(pairs, engine.batch_tokens), strict=True)
+        # The last few run singly, so that no core ends idle.
+        most = len(pairs) - len(pairs) // 30
+        batches = list(model.batches(pairs[:most], engine.batch_tokens))
+        batches += [([most + row], feed) for [row], feed in model.batches(pairs[most:], 1)]
+        rows, feeds = zip(*batches, strict=True)
         with ThreadPoolExecutor(model.streams) as pool:
             watch = Stopwatch()
             answers = list(pool.map(model.run, feeds))
@@ -29,5 +33,5 @@ class BareSession:
         cores = {"server": turn.cores["generator"], "other": turn.cores["other"]}
         return turn._replace(cores=cores), logits
 
-    def longest_first(self, pairs: Sequence[Pair]) -> list[Pair]:
+    def in_best_order(self, pairs: Sequence[Pair]) -> list[Pair]:
         return [pairs[rows[0]] for rows, _ in self._models[1].batches(pairs, batch_tokens=1)]

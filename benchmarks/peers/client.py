@@ -33,7 +33,7 @@ class Plan(NamedTuple):
         """Split `total` pairs into requests. The last ones shrink, so that no core ends idle."""
         cuts, start = [], 0
         while start < total:
-            share = max(1, total // 50, (total - start) // self.in_flight)
+            share = max(1, total // 200, (total - start) // self.in_flight)
             cuts.append((start, start := start + min(self.request_pairs, share)))
         return tuple(cuts)
 

@@ -13,8 +13,9 @@ from benchmarks.peers.workload import Pair, Workload, pairs_of
 
 BARE = "bare session"
 LOGIT_TOLERANCE = 1e-3
-# The search for a peer's settings spends this share of a turn on each try.
-_TRIAL_SHARE = 1 / 3
+# So many tries of a peer's settings take as long as a turn.
+_TRIALS_A_TURN = 3
+_BATCH_TOKENS = (256, 640, 1280)
 
 
 @dataclass
@@ -50,12 +51,13 @@ class Bare:
             warm_up = pairs_of(workload.warm_up(self.rate * seconds / 6))
             self.rate = self.session.flat_out(warm_up, singly)[0].rate
         self.questions = workload.timed(self.rate * seconds)
-        # The peers get their pairs sorted by length, at no cost to them.
-        self.pairs = self.session.longest_first(pairs_of(self.questions))
+        # The peers get their pairs in the order that suits the file, at no cost to them.
+        self.pairs = self.session.in_best_order(pairs_of(self.questions))
+        self.trial_pairs = self.session.in_best_order(pairs_of(self.questions[::_TRIALS_A_TURN]))
 
         turn, self.logits = self.session.flat_out(self.pairs, singly)
         rates = {singly: turn.rate}
-        for engine in {Engine(model, 1, 256), Engine(model, 1, 640), Engine(model, CORES, 640)}:
+        for engine in {*(Engine(model, 1, n) for n in _BATCH_TOKENS), Engine(model, CORES, 640)}:
             rates[engine] = self._flat_out(engine).rate
         self.engine = max(rates, key=rates.__getitem__)
         self.rate = rates[self.engine]
@@ -91,7 +93,7 @@ class Peer:
         )
 
     def _best_plan(self) -> Plan:
-        pairs = self._bare.pairs[:: round(1 / _TRIAL_SHARE)]
+        pairs = self._bare.trial_pairs
         alone, together = (self._bare.engine._replace(threads=threads) for threads in (1, CORES))
         plans = [
             Plan(alone, 4, 2 * CORES),

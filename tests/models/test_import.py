@@ -13,6 +13,7 @@ from tests.support.models import labelled_pairs, tiny_tokenizer
 
 from offermatch.matching.matcher import Matcher
 from offermatch.models.bundle import Bundle
+from offermatch.models.engines.cpu import CpuEngine
 from offermatch.models.template import Template, TemplateEncoder, TemplateSpec
 from offermatch.records import Listing, Offer, Product
 from offermatch.text.item import Item
@@ -88,6 +89,19 @@ def test_an_imported_checkpoint_scores_raw_pairs_as_transformers_does(
     assert np.abs(served_scores(tmp_path / "bundle", "fp32") - expected).max() < 0.01
     assert np.abs(served_scores(tmp_path / "bundle", "int8") - expected).max() < 0.04
     assert not Bundle.open(tmp_path / "bundle").calibration.calibrated
+
+
+def test_an_offers_pairs_share_work_and_score_as_they_do_alone(cli, tmp_path):
+    save_checkpoint(tmp_path / "own", "bert")
+    assert cli("model", "import", tmp_path / "own", "-o", tmp_path / "bundle")[0] == 0
+    offers, products = zip(*labelled_pairs(9)[0], strict=True)
+    pairs = [(offer, product) for offer in offers for product in products]
+    encoded = Bundle.open(tmp_path / "bundle").encoder().encode(pairs)
+    engine = CpuEngine(tmp_path / "bundle", "int8")
+    alone = [engine.run([pair]).item() for pair in encoded]
+    assert len(set(alone)) == len(pairs)
+    assert engine.run(encoded).tolist() == alone
+    assert engine.run(encoded[::-7]).tolist() == alone[::-7]
 
 
 def test_own_scores_pass_only_with_the_feed_that_made_them(cli, tmp_path):

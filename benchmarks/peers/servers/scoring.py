@@ -47,14 +47,18 @@ class StockModel:
     def batches(
         self, pairs: Sequence[Sequence[str]], batch_tokens: int
     ) -> Iterator[tuple[list[int], Feed]]:
-        """Group the pairs by length, longest first; a batch holds at least one."""
+        """Cut the pairs, in the order that suits the file; a batch holds at least one."""
         encoded = self._tokenizer.encode_batch_fast([tuple(pair) for pair in pairs])
-        order = sorted(range(len(pairs)), key=lambda row: -len(encoded[row]))
+        order = self._order(encoded)
         start = 0
         while start < len(order):
             rows = order[start : start + max(1, batch_tokens // len(encoded[order[start]]))]
             start += len(rows)
             yield rows, self._feed([encoded[row] for row in rows])
+
+    def _order(self, encoded: list[Encoding]) -> list[int]:
+        """Longest first, so that little is padded."""
+        return sorted(range(len(encoded)), key=lambda row: -len(encoded[row]))
 
     def _options(self) -> onnxruntime.SessionOptions:
         return onnxruntime.SessionOptions()
@@ -76,6 +80,10 @@ class BundleModel(StockModel):
         super().__init__(file, threads)
         manifest = json.loads((file.parent / "manifest.json").read_text())
         self._first_segment = manifest["encoding"]["positions"]
+
+    def _order(self, encoded: list[Encoding]) -> list[int]:
+        """As given: nothing is padded, and an offer's pairs share work when they run together."""
+        return list(range(len(encoded)))
 
     def _options(self) -> onnxruntime.SessionOptions:
         options = onnxruntime.SessionOptions()

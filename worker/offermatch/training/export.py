@@ -25,8 +25,9 @@ from offermatch.records import Offer, Product
 from offermatch.settings.models import Precision
 from offermatch.text.item import Item
 from offermatch.text.normalise import NORMALISATION_VERSION
-from offermatch.training.export_fused import CpuGraph, CudaGraph, Int8Graph
+from offermatch.training.export_fused import CpuGraph, CudaGraph
 from offermatch.training.export_graph import StandardGraph
+from offermatch.training.export_int8 import Int8Graph
 from offermatch.training.export_weights import write_weights
 
 CHECK_PAIRS = 32
@@ -76,7 +77,8 @@ def write_bundle(
         for file, graph in graphs.items():
             (stage / file).write_bytes(graph.build().SerializeToString())
 
-        rounded = CpuEngine(stage, "int8").run(encoded)
+        engine = CpuEngine(stage, "int8")
+        rounded = np.concatenate([engine.run([pair]) for pair in encoded])
         kept = _spread(rounded)
         pairs, encoded = [pairs[at] for at in kept], [encoded[at] for at in kept]
         logits = network_logits(stored, encoded)

@@ -1,15 +1,12 @@
-"""The network in ONNX Runtime's fused operators: FP16 for CUDA, FP32 and INT8 for a CPU."""
+"""The network in ONNX Runtime's fused operators: FP16 for CUDA, FP32 for a CPU."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import TensorProto, ValueInfoProto, helper
 
-from offermatch.models.shape import NetworkShape
 from offermatch.training.export_graph import FLOAT, INT32, RUNTIME_DOMAIN, StandardGraph
-from offermatch.training.export_weights import StoredWeight, damping_for, quantise_matrix
 
 
 class _RuntimeGraph(StandardGraph):
@@ -66,9 +63,20 @@ class CpuGraph(_RuntimeGraph):
         return helper.make_tensor_value_info("tokens", INT32, size)
 
     def score_batch(self) -> str:
-        second_axis = self.constant([1])
-        columns = self.op("Unsqueeze", self.op("Transpose", "tokens"), second_axis)
-        lengths = self.op("Unsqueeze", "lengths", second_axis)
+        columns = self.columns("tokens")
+
+        def embed_pair() -> str:
+            pair = self.op("Slice", columns, "start", "end", self.constant([2], np.int32))
+            return self.embed(pair, "pair_features" if self.shape.features else "")
+
+        return self.score_each(embed_pair)
+
+    def columns(self, tokens: str) -> str:
+        return self.op("Unsqueeze", self.op("Transpose", tokens), self.constant([1]))
+
+    def score_each(self, embed_pair: Callable[[], str]) -> str:
+        """`embed_pair` writes the loop's first nodes, which see the pair's `start` and `end`."""
+        lengths = self.op("Unsqueeze", "lengths", self.constant([1]))
         ends = self.op("CumSum", lengths, self.constant(0))
         scanned = [self.op("Sub", ends, lengths), ends]
         inputs = [helper.make_tensor_value_info(name, INT32, [1]) for name in ("start", "end")]
@@ -78,8 +86,7 @@ class CpuGraph(_RuntimeGraph):
             inputs.append(helper.make_tensor_value_info("pair_features", FLOAT, size))
 
         outer, self.nodes = self.nodes, []
-        pair = self.op("Slice", columns, "start", "end", self.constant([2], np.int32))
-        logit = self.score(pair, "pair_features" if self.shape.features else "")
+        logit = self.classify(embed_pair())
         output = helper.make_tensor_value_info(logit, FLOAT, [1, 1, 1])
         body = helper.make_graph(self.nodes, "pair", inputs, [output])
         self.nodes = outer
@@ -96,12 +103,14 @@ class CpuGraph(_RuntimeGraph):
         if wanted != context:
             return self.attend_for_one(layer, wanted, context)
         heads = self.shape.heads
-        parts = self.ops("Split", 3, self.project(layer, context), axis=2, num_outputs=3)
+        parts = self.project(layer, context)
         return self.op("Attention", *parts, q_num_heads=heads, kv_num_heads=heads)
 
-    def project(self, layer: str, hidden: str) -> str:
+    def project(self, layer: str, hidden: str) -> list[str]:
+        """Return the queries, keys and values."""
         product = self.op("MatMul", hidden, self.joint_weight(layer, "matrix"))
-        return self.op("Add", product, self.joint_weight(layer, "bias"))
+        joined = self.op("Add", product, self.joint_weight(layer, "bias"))
+        return self.ops("Split", 3, joined, axis=2, num_outputs=3)
 
     def attend_for_one(self, layer: str, wanted: str, context: str) -> str:
         """Make no token's key or value: apply those matrices to the one query and the one mixture.
@@ -131,45 +140,3 @@ class CpuGraph(_RuntimeGraph):
 
     def weight(self, name: str) -> str:
         return self.op("Cast", self.stored(name), to=FLOAT)
-
-
-class Int8Graph(CpuGraph):
-    """Holds its own weights but the word table. Activations are scaled for each pair alone."""
-
-    def __init__(
-        self,
-        shape: NetworkShape,
-        weights: Mapping[str, StoredWeight],
-        peaks: Mapping[str, NDArray[np.float32]],
-    ) -> None:
-        """`peaks` holds, for each matrix of a layer, the largest value seen in each input."""
-        super().__init__(shape, weights)
-        self._peaks = peaks
-
-    def linear(self, name: str, hidden: str) -> str:
-        if not name.startswith("layers."):
-            return super().linear(name, hidden)
-        matrix = self.weights[f"{name}.matrix"].values
-        return self.multiply(hidden, matrix, self.weight(f"{name}.bias"), self._peaks[name])
-
-    def project(self, layer: str, hidden: str) -> str:
-        halves = [self.weights[f"{layer}{name}.matrix"].values for name in ("query", "key_value")]
-        bias = self.joint_weight(layer, "bias")
-        return self.multiply(hidden, np.hstack(halves), bias, self._peaks[layer + "query"])
-
-    def multiply(
-        self, hidden: str, matrix: NDArray[Any], bias: str, peaks: NDArray[np.float32]
-    ) -> str:
-        if (damping := damping_for(peaks)) is not None:
-            hidden = self.op("Mul", hidden, self.constant(1 / damping, np.float32))
-            matrix = matrix * damping[:, None]
-        levels, scales = quantise_matrix(matrix)
-        weights = self.constant(levels, np.int8), self.constant(scales, np.float32)
-        return self.fused("DynamicQuantizeMatMul", hidden, *weights, "", bias)
-
-    def expand(self, name: str, hidden: str) -> str:
-        # The tanh form of GELU is faster, and off by far less than one INT8 level.
-        return self.fused("FastGelu", self.linear(name, hidden))
-
-    def weight(self, name: str) -> str:
-        return self.op("Cast", self.constant(self.weights[name].values, np.float16), to=FLOAT)

@@ -55,10 +55,10 @@ class StandardGraph:
         features = (
             self.op("Unsqueeze", "features", self.constant([1])) if self.shape.features else ""
         )
-        return self.score(columns, features)
+        return self.classify(self.embed(columns, features))
 
-    def score(self, columns: str, features: str) -> str:
-        """Follow `PairNetwork.forward`. `columns` is [1 + tags, pairs, tokens]."""
+    def embed(self, columns: str, features: str = "") -> str:
+        """With `classify`, follow `PairNetwork.forward`. `columns` is [1 + tags, pairs, tokens]."""
         words = self.embed_words(self.op("Gather", columns, self.constant(0)))
         tags = self.op("Gather", self.weight("tags.weight"), self.cut(columns, 1, None, axis=0))
         hidden = self.op("Add", words, self.total(tags))
@@ -66,7 +66,9 @@ class StandardGraph:
             added = self.linear("features", self.op("Cast", features, to=self.real))
             first = self.op("Add", self.cut(hidden, 0, 1), added)
             hidden = self.op("Concat", first, self.cut(hidden, 1, None), axis=1)
-        hidden = self.norm("embedding_norm", hidden)
+        return self.norm("embedding_norm", hidden)
+
+    def classify(self, hidden: str) -> str:
         for index in range(self.shape.layers):
             layer = f"layers.{index}."
             wanted = self.cut(hidden, 0, 1) if index == self.shape.layers - 1 else hidden

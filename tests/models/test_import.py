@@ -14,6 +14,7 @@ from tests.support.models import labelled_pairs, tiny_tokenizer
 from offermatch.matching.matcher import Matcher
 from offermatch.models.bundle import Bundle
 from offermatch.models.engines.cpu import CpuEngine
+from offermatch.models.pieces import piece_reader
 from offermatch.models.template import Template, TemplateEncoder, TemplateSpec
 from offermatch.records import Listing, Offer, Product
 from offermatch.text.item import Item
@@ -181,6 +182,34 @@ def test_texts_tokenised_apart_are_cut_as_the_tokenizer_cuts_a_pair(first, secon
     expected = tokenizer.encode(*texts)
     assert pair.tokens[:, 0].tolist() == expected.ids
     assert (pair.tokens[:, 2] - 50).tolist() == expected.type_ids
+
+
+AWKWARD = [
+    "acme",
+    "SÜT",
+    "wx200",
+    " ",
+    "  ",
+    "\t",
+    "\xa0",
+    "\0",
+    "\u0301",
+    "İ",
+    "茶",
+    "-",
+    "x" * 41,
+]
+
+
+@pytest.mark.parametrize("added", ["[MASK]", "acme pro", "pro "])
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.lists(st.lists(st.sampled_from([*AWKWARD, "[MASK]", "acme pro"])).map("".join)))
+def test_remembered_words_give_the_ids_of_the_whole_text(added, texts):
+    tokenizer = tiny_tokenizer()
+    tokenizer.add_tokens([added])
+    pieces = piece_reader(tokenizer)
+    for text in texts:
+        assert pieces(text) == tokenizer.encode(text, add_special_tokens=False).ids
 
 
 def test_a_template_fills_in_fields_and_leaves_their_text_alone():

@@ -25,7 +25,7 @@ _loading = threading.Lock()
 
 
 def shared_tokenizer(path: Path, digest: str, while_serving: bool) -> Any:
-    """Return a tokenizer on which callers may use `encode` and nothing else."""
+    """Return a tokenizer that callers must not change. One in a child has only `encode`."""
     with _loading:
         if digest not in _loaded:
             apart = while_serving and path.stat().st_size > LARGE_BYTES

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator
 from tokenizers import Tokenizer
 
+from offermatch.models.pieces import piece_reader
 from offermatch.models.shape import EncodedPair
 from offermatch.records import Listing, Offer, Product, Record
 from offermatch.text.item import Item
@@ -74,8 +75,7 @@ class TemplateSpec(Record):
     # The network's position rows, which its two segment rows follow.
     positions: int
 
-    def text_of(self, template: Template, listing: Listing) -> str:
-        text = template.fill(listing)
+    def prepared(self, text: str) -> str:
         return normalise(text) if self.normalise else text
 
 
@@ -88,7 +88,7 @@ class TemplateEncoder:
     """Gives the ids that the tokenizer gives a pair of texts, but tokenises each text once."""
 
     def __init__(self, tokenizer: Tokenizer, spec: TemplateSpec) -> None:
-        self._tokenizer = tokenizer
+        self._pieces = piece_reader(tokenizer)
         self._spec = spec
         self._offer = Template(spec.offer_template)
         self._product = Template(spec.product_template)
@@ -114,18 +114,19 @@ class TemplateEncoder:
         return xxhash.xxh3_128_digest(text.encode())
 
     def encode(self, pairs: Sequence[tuple[Item, Item]]) -> list[EncodedPair]:
+        offers = {offer: self._tokenise(self._offer, offer) for offer in dict(pairs)}
         encoded = []
         for offer, product in pairs:
-            sides = self._tokenise(self._offer, offer), self._tokenise(self._product, product)
+            sides = offers[offer], self._tokenise(self._product, product)
             encoded.append(self._join(*(sides[::-1] if self._spec.product_first else sides)))
         return encoded
 
     def _tokenise(self, template: Template, item: Item) -> _Tokenised:
-        key = xxhash.xxh3_128_intdigest(template.fill(item.listing).encode())
+        text = template.fill(item.listing)
+        key = xxhash.xxh3_128_intdigest(text.encode())
         known = self._cache.get(key)
         if known is None:
-            text = self._spec.text_of(template, item.listing)
-            ids = self._tokenizer.encode(text, add_special_tokens=False).ids
+            ids = self._pieces(self._spec.prepared(text))
             known = self._cache[key] = _Tokenised(np.array(ids[: self._room], np.int32), len(ids))
         return known
 

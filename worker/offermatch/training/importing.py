@@ -135,7 +135,8 @@ def checkpoint_logits(
     templates = Template(spec.offer_template), Template(spec.product_template)
     logits = []
     for pair in pairs:
-        texts = [[spec.text_of(t, item.listing)] for t, item in zip(templates, pair, strict=True)]
+        sides = zip(templates, pair, strict=True)
+        texts = [[spec.prepared(template.fill(item.listing))] for template, item in sides]
         inputs = checkpoint.tokenizer(
             *(texts[::-1] if spec.product_first else texts),
             truncation=True,

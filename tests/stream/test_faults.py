@@ -1,6 +1,7 @@
 """One fault at a time, at the worst moment. The seeded fault run mixes them."""
 
 import signal
+import sqlite3
 import threading
 import time
 
@@ -12,9 +13,10 @@ from tests.support.worker import day, offer_for, wait_for
 
 from offermatch.errors import OffermatchError
 from offermatch.matching.matcher import Matcher
+from offermatch.state.store import StateStore
 from offermatch.state.stored import LEDGER_KEY
 from offermatch.stream import delivery
-from offermatch.stream.background import in_thread
+from offermatch.stream.background import Errands
 from offermatch.stream.delivery import Transactions, Writer
 from offermatch.stream.entries import Output
 from offermatch.stream.intake import Intake
@@ -197,13 +199,14 @@ def test_a_transaction_that_timed_out_is_done_again(stage, catalogue, monkeypatc
             stage.unread()
         produce(producer, output, report)
 
-    def offsets_before_records(call):
-        sending = in_thread(call)
-        sending.exception(PATIENCE_S)
-        return sending
+    class OffsetsBeforeRecords(Errands):
+        def submit(self, call):
+            sending = super().submit(call)
+            sending.exception(PATIENCE_S)
+            return sending
 
     monkeypatch.setattr(delivery, "produce", produce_and_oversleep)
-    monkeypatch.setattr(delivery, "in_thread", offsets_before_records)
+    monkeypatch.setattr(delivery, "Errands", OffsetsBeforeRecords)
     aborts = metrics.TRANSACTIONS.value("aborted")
     send_versions(stage, catalogue)
     stage.start(transaction_timeout_ms=2000)
@@ -260,6 +263,41 @@ def test_a_stalled_output_stops_the_reading(stage, catalogue, monkeypatch):
     assert len(read) < 3600
     trap.opened.set()
     assert_exactly_once(stage, versions=1, offers=4500)
+
+
+def test_decisions_go_on_from_the_last_while_the_local_copy_lags(stage, catalogue, monkeypatch):
+    trap = Trap()
+    before_each(monkeypatch, StateStore, "write", lambda rows, *_: rows and trap.hold())
+    stage.start()
+    for version in range(3):
+        send_versions(stage, catalogue, [version])
+        stage.decided("o39", revision=version + 1)
+        stage.until(trap.sprung.is_set)
+    trap.opened.set()
+    assert_exactly_once(stage)
+
+
+def test_a_failed_local_write_stops_the_worker_and_leaves_no_gap(stage, catalogue, monkeypatch):
+    trap = Trap()
+
+    def fail_once(rows, *_):
+        if rows and not trap.sprung.is_set():
+            trap.hold()
+            raise sqlite3.OperationalError("database or disk is full")
+
+    before_each(monkeypatch, StateStore, "write", fail_once)
+    with pytest.raises(sqlite3.OperationalError), stage.worker():
+        send_versions(stage, catalogue, [0])
+        stage.until(trap.sprung.is_set)
+        others = [offer_for(catalogue[0], f"other{number}") for number in range(40)]
+        stage.send(stage.topics.offers, others)
+        stage.settle()
+        trap.opened.set()
+        stage.until(lambda: False, "the worker to fail")
+    stage.history = {name: each for name, each in stage.history.items() if "other" not in name}
+    send_versions(stage, catalogue, [1, 2])
+    stage.start()
+    assert_exactly_once(stage)
 
 
 def test_a_full_producer_queue_is_waited_out(stage):

@@ -3,20 +3,39 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from queue import SimpleQueue
 
 
-def in_thread(call: Callable[[], object]) -> Future[object]:
-    """Start a call that may never return. Its thread, unlike a pool's, cannot block the exit."""
-    outcome: Future[object] = Future()
+class Errands:
+    """Runs calls that may never return. Its thread, unlike a pool's, cannot block the exit."""
 
-    def run() -> None:
+    def __init__(self) -> None:
+        self._waiting: SimpleQueue[tuple[Callable[[], object], Future[object]] | None]
+        self._waiting = SimpleQueue()
+        threading.Thread(target=self._run, name="offermatch-errands", daemon=True).start()
+
+    def submit(self, call: Callable[[], object]) -> Future[object]:
+        outcome: Future[object] = Future()
+        self._waiting.put((call, outcome))
+        return outcome
+
+    def close(self) -> None:
+        self._waiting.put(None)
+
+    def _run(self) -> None:
+        while self._run_next():
+            pass
+
+    def _run_next(self) -> bool:
+        """A frame of its own, so that nothing of a call is kept while waiting for the next."""
+        if (errand := self._waiting.get()) is None:
+            return False
+        call, outcome = errand
         try:
             outcome.set_result(call())
         except Exception as error:
             outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return outcome
+        return True
 
 
 class Background:

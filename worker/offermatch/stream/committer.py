@@ -6,9 +6,9 @@ from time import time
 
 from confluent_kafka import KafkaException
 
-from offermatch.state.store import StateStore
 from offermatch.stream.delivery import Delivery
 from offermatch.stream.entries import Parcel, discard
+from offermatch.stream.saver import Saver
 from offermatch.stream.tenure import Tenure
 from offermatch.telemetry import metrics
 from offermatch.telemetry.stages import stage
@@ -20,15 +20,13 @@ def commit(
     fence_topic: str,
     delivery: Delivery,
     group: object,
-    store: StateStore,
+    saver: Saver,
 ) -> None:
     """Raises KafkaException if the commit failed or its fate is unknown."""
     # Even a batch that consumed nothing sends its homes' offsets: that is what fences a zombie.
     offsets = {(fence_topic, home): tenure.committed[fence_topic, home] for home in tenure.homes}
-    ledgers: dict[int, bytes] = {}
     for parcel in parcels:
         offsets |= parcel.offsets
-        ledgers |= parcel.ledgers
     outputs = [output for parcel in parcels for output in parcel.outputs]
     traces = [parcel.trace for parcel in parcels if parcel.trace]
     try:
@@ -52,8 +50,4 @@ def commit(
             metrics.LATENCY.record_all(waits, parcel.lane)
     for trace in traces:
         trace.end()
-    store.write([row for parcel in parcels for row in parcel.changes.rows], ledgers, state_offsets)
-    with tenure.changed:
-        for parcel in parcels:
-            parcel.changes.saved = True
-        tenure.changed.notify_all()
+    saver.add(parcels, state_offsets)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from offermatch.settings import Settings
-from offermatch.stream.background import in_thread
+from offermatch.stream.background import Errands
 from offermatch.stream.clients import fatal_errors_unwrapped, producer_config
 from offermatch.stream.entries import Output, Partition
 from offermatch.stream.probe import topic_partitions
@@ -97,11 +97,11 @@ class Transactions(Writer):
         }
         super().__init__(settings, **own)
         self._initialised = False
+        self._errands: Errands | None = None
 
     def open(self) -> None:
-        if self._producer is None:
-            self._initialised = False
         super().open()
+        self._errands = self._errands or Errands()
         assert self._producer is not None
         if not self._initialised:
             try:
@@ -131,6 +131,12 @@ class Transactions(Writer):
             raise
         return state_offsets
 
+    def close(self) -> None:
+        super().close()
+        if self._errands:
+            self._errands.close()
+        self._initialised, self._errands = False, None
+
     @contextmanager
     def _sending_offsets(
         self, producer: Producer, offsets: list[TopicPartition], group: object
@@ -138,7 +144,8 @@ class Transactions(Writer):
         """Their failure outranks any inside, which it may have caused."""
         # librdkafka may ignore the timeout, for ever, while it looks for the group's coordinator.
         deadline = monotonic() + self._timeout_s + 1
-        sending = in_thread(
+        assert self._errands is not None
+        sending = self._errands.submit(
             lambda: producer.send_offsets_to_transaction(offsets, group, self._timeout_s)
         )
         try:

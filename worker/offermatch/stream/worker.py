@@ -1,11 +1,12 @@
 """The worker's main loop: it keeps the group membership and owns the transaction.
 
-lane readers (decode) --> judge (match) --> this thread (commit)
+lane readers (decode) --> judge (match) --> this thread (commit) --> saver (local copy)
 """
 
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from time import monotonic
 from typing import TypeVar
 
@@ -26,6 +27,7 @@ from offermatch.stream.lookout import Lookout
 from offermatch.stream.membership import Membership
 from offermatch.stream.preflight import Layout, check_layout
 from offermatch.stream.probe import MissingTopicError, Probe, raise_if_denied
+from offermatch.stream.saver import Saver
 from offermatch.stream.takeover import take_over
 from offermatch.stream.tenure import Tenure
 from offermatch.telemetry import metrics
@@ -148,7 +150,8 @@ class Worker:
             )
             if tenure:
                 log.info("Serving homes %s.", sorted(tenure.homes))
-                self._serve(tenure, epoch)
+                with closing(Saver(self._store, tenure)) as saver:
+                    self._serve(tenure, epoch, saver)
         except (KafkaException, MissingTopicError) as error:
             self._report("Starting again from the last commit", error)
             self._stopping.wait(_RETRY_S)
@@ -157,7 +160,7 @@ class Worker:
             if tenure:
                 tenure.end()
 
-    def _serve(self, tenure: Tenure, epoch: int) -> None:
+    def _serve(self, tenure: Tenure, epoch: int, saver: Saver) -> None:
         membership, gate = self._membership, self._judge.gate.open
         readers = [LaneReader(self._settings, lane, tenure, gate) for lane in tenure.batchers]
         self._judge.tenure = self._lookout.tenure = tenure
@@ -175,7 +178,8 @@ class Worker:
                 return
             if parcels:
                 fence = self._topics.forwarded
-                commit(parcels, tenure, fence, self._delivery, membership.group, self._store)
+                commit(parcels, tenure, fence, self._delivery, membership.group, saver)
+            saver.write_if_due()
             if is_last or any(parcel.reopens for parcel in parcels):
                 return
 

@@ -6,7 +6,7 @@ has committed: there is no other path back from a fault.
 
 import threading
 from collections.abc import Sequence
-from time import monotonic
+from time import monotonic, sleep
 
 from offermatch.settings import Settings
 from offermatch.state.stored import Ledger
@@ -16,6 +16,8 @@ from offermatch.stream.lanes import Lane
 
 # A backlog is committed in large transactions, which cost less.
 _LINGER_S = 0.2
+# Transactions that start closer together take CPU from the matching, and save no waiting.
+_SPACING_S = 0.012
 _WORTH_COMMITTING = 1_000
 _MOST_UNCOMMITTED = 4_000
 _MOST_UNCOMMITTED_BYTES = 32 << 20
@@ -46,7 +48,7 @@ class Tenure:
         self.drained = False
         self.ended = False
         self._parcels: list[Parcel] = []
-        self._commit_at = 0.0
+        self._commit_at = self._rested_at = 0.0
         self._records = self._bytes = 0
 
     def ledger_of(self, partition: Partition) -> Ledger:
@@ -98,9 +100,12 @@ class Tenure:
 
     def take_parcels(self, timeout: float) -> list[Parcel]:
         """The parcels for the next transaction, in order; none if it is not yet due."""
+        if (rest := self._rested_at - monotonic()) > 0:
+            sleep(rest)
         with self.changed:
             if not self.changed.wait_for(self._commit_due, timeout):
                 return []
+            self._rested_at = monotonic() + _SPACING_S
             parcels, self._parcels = self._parcels, []
             self._records = self._bytes = 0
             self.changed.notify_all()

@@ -88,7 +88,7 @@ class BundleModel(StockModel):
     def _options(self) -> onnxruntime.SessionOptions:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.enable_mem_pattern = False
+        options.enable_mem_pattern = options.enable_cpu_mem_arena = False
         return options
 
     def _feed(self, batch: list[Encoding]) -> Feed:

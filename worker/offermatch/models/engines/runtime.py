@@ -31,6 +31,8 @@ def open_session(
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     # A memory plan would be made and kept for each new input shape.
     options.enable_mem_pattern = False
+    # One arena would hand each core the buffers that another has in its cache. malloc has several.
+    options.enable_cpu_mem_arena = False
     options.add_session_config_entry("session.force_spinning_stop", "1")
     names = files_of(graph)
     contents = [(folder / name).read_bytes() for name in names]

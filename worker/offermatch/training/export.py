@@ -120,10 +120,11 @@ def _input_peaks(
     peaks: dict[str, NDArray[np.float32]] = {}
 
     def note(name: str, _: nn.Module, inputs: tuple[torch.Tensor]) -> None:
-        peaks[name] = np.maximum(peaks.get(name, 0), inputs[0].abs().amax(dim=(0, 1)).numpy())
+        seen = inputs[0].abs().flatten(0, -2).amax(dim=0).numpy()
+        peaks[name] = np.maximum(peaks.get(name, 0), seen)
 
     with ExitStack() as hooks:
-        for name, module in network.layers.named_modules(prefix="layers"):
+        for name, module in network.named_modules():
             if isinstance(module, nn.Linear):
                 hooks.enter_context(module.register_forward_pre_hook(partial(note, name)))
         network_logits(network, pairs)

@@ -1,6 +1,6 @@
 """The network in ONNX Runtime's fused operators: FP16 for CUDA, FP32 for a CPU."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -63,19 +63,25 @@ class CpuGraph(_RuntimeGraph):
         return helper.make_tensor_value_info("tokens", INT32, size)
 
     def score_batch(self) -> str:
+        embed_pair = self.pair_embedder()
+        [logits] = self.for_each_pair(lambda: [self.classify(*self.gather_context(embed_pair()))])
+        return logits
+
+    def pair_embedder(self) -> Callable[[], str]:
+        """Write what comes before the loop. The function returned writes the loop's first nodes."""
         columns = self.columns("tokens")
 
         def embed_pair() -> str:
             pair = self.op("Slice", columns, "start", "end", self.constant([2], np.int32))
             return self.embed(pair, "pair_features" if self.shape.features else "")
 
-        return self.score_each(embed_pair)
+        return embed_pair
 
     def columns(self, tokens: str) -> str:
         return self.op("Unsqueeze", self.op("Transpose", tokens), self.constant([1]))
 
-    def score_each(self, embed_pair: Callable[[], str]) -> str:
-        """`embed_pair` writes the loop's first nodes, which see the pair's `start` and `end`."""
+    def for_each_pair(self, write_body: Callable[[], Sequence[str]]) -> list[str]:
+        """Stack the body's results. It sees its pair's `start`, `end` and `pair_features`."""
         lengths = self.op("Unsqueeze", "lengths", self.constant([1]))
         ends = self.op("CumSum", lengths, self.constant(0))
         scanned = [self.op("Sub", ends, lengths), ends]
@@ -86,11 +92,10 @@ class CpuGraph(_RuntimeGraph):
             inputs.append(helper.make_tensor_value_info("pair_features", FLOAT, size))
 
         outer, self.nodes = self.nodes, []
-        logit = self.classify(embed_pair())
-        output = helper.make_tensor_value_info(logit, FLOAT, [1, 1, 1])
-        body = helper.make_graph(self.nodes, "pair", inputs, [output])
+        outputs = [helper.make_tensor_value_info(name, FLOAT, None) for name in write_body()]
+        body = helper.make_graph(self.nodes, "pair", inputs, outputs)
         self.nodes = outer
-        return self.op("Scan", *scanned, body=body, num_scan_inputs=len(scanned))
+        return self.ops("Scan", len(outputs), *scanned, body=body, num_scan_inputs=len(scanned))
 
     def total(self, tags: str) -> str:
         # A product with ones is several times faster here than ReduceSum.

@@ -51,14 +51,15 @@ class StandardGraph:
         return helper.make_tensor_value_info("tokens", INT32, size)
 
     def score_batch(self) -> str:
+        """Follow `PairNetwork.forward`."""
         columns = self.op("Transpose", "tokens", perm=[2, 0, 1])
         features = (
             self.op("Unsqueeze", "features", self.constant([1])) if self.shape.features else ""
         )
-        return self.classify(self.embed(columns, features))
+        return self.classify(*self.gather_context(self.embed(columns, features)))
 
     def embed(self, columns: str, features: str = "") -> str:
-        """With `classify`, follow `PairNetwork.forward`. `columns` is [1 + tags, pairs, tokens]."""
+        """`columns` is [1 + tags, pairs, tokens]."""
         words = self.embed_words(self.op("Gather", columns, self.constant(0)))
         tags = self.op("Gather", self.weight("tags.weight"), self.cut(columns, 1, None, axis=0))
         hidden = self.op("Add", words, self.total(tags))
@@ -68,16 +69,24 @@ class StandardGraph:
             hidden = self.op("Concat", first, self.cut(hidden, 1, None), axis=1)
         return self.norm("embedding_norm", hidden)
 
-    def classify(self, hidden: str) -> str:
-        for index in range(self.shape.layers):
-            layer = f"layers.{index}."
-            wanted = self.cut(hidden, 0, 1) if index == self.shape.layers - 1 else hidden
-            attended = self.attend(layer, wanted, hidden)
-            hidden = self.add(layer + "attention_out", attended, wanted, layer + "attention_norm")
-            expanded = self.expand(layer + "expand", hidden)
-            hidden = self.add(layer + "contract", expanded, hidden, layer + "output_norm")
+    def gather_context(self, hidden: str) -> tuple[str, str]:
+        """Run up to the last attention. Return what the first token found there, and its states."""
+        *inner, last = (f"layers.{index}." for index in range(self.shape.layers))
+        for layer in inner:
+            hidden = self.digest(layer, self.attend(layer, hidden, hidden), hidden)
+        first = self.cut(hidden, 0, 1)
+        return self.attend(last, first, hidden), first
+
+    def classify(self, attended: str, first: str) -> str:
+        hidden = self.digest(f"layers.{self.shape.layers - 1}.", attended, first)
         pooled = self.op(self.shape.pooler_activation.capitalize(), self.linear("pooler", hidden))
         return self.linear("classifier", pooled)
+
+    def digest(self, layer: str, attended: str, residual: str) -> str:
+        """The part of a layer that takes each token alone."""
+        hidden = self.add(layer + "attention_out", attended, residual, layer + "attention_norm")
+        expanded = self.expand(layer + "expand", hidden)
+        return self.add(layer + "contract", expanded, hidden, layer + "output_norm")
 
     def embed_words(self, ids: str) -> str:
         # TensorRT gathers no INT8, so the whole table is expanded when the graph is loaded.

@@ -1,7 +1,7 @@
-"""The CPU graph with its layers' matrix products in INT8."""
+"""The CPU graph with its matrix products in INT8."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,12 @@ from offermatch.training.export_weights import StoredWeight, damping_for, quanti
 _SMALLEST_PEAK = 1e-6
 
 
+class _Part(NamedTuple):
+    levels: str
+    scales: str
+    bias: str
+
+
 class Int8Graph(CpuGraph):
     """Holds its own weights but the word table. No pair's scales depend on another pair."""
 
@@ -24,23 +30,32 @@ class Int8Graph(CpuGraph):
         weights: Mapping[str, StoredWeight],
         peaks: Mapping[str, NDArray[np.float32]],
     ) -> None:
-        """`peaks` holds, for each matrix of a layer, the largest value seen in each input."""
+        """`peaks` holds, for each matrix, the largest value seen in each input."""
         super().__init__(shape, weights)
         self._peaks = peaks
         self._projected: dict[str, list[str]] = {}
+        self._in_loop = False
 
     def score_batch(self) -> str:
+        """After the last attention a pair is one row, so the whole batch reads the weights once."""
+        embed_pair = self.pair_embedder()
+        self._in_loop = True
+        found = self.for_each_pair(lambda: self.gather_context(embed_pair()))
+        self._in_loop = False
+        return self.classify(*found)
+
+    def pair_embedder(self) -> Callable[[], str]:
         """Until the first attention, a token's states depend on that token alone.
 
         So each distinct token of a batch gets that far once, and an offer once for all its
         candidates. Tags that say what overlaps, which come with features, leave little to share.
         """
         if self.shape.features or self.shape.layers == 1:
-            return super().score_batch()
+            return super().pair_embedder()
         tokens = self.op("Cast", "tokens", to=TensorProto.INT64)
         distinct, _, places = self.ops("Unique", 3, tokens, axis=0, sorted=0)
         embedded = self.embed(self.columns(distinct))
-        shared = [embedded, *self.project_each_token("layers.0.", embedded)]
+        shared = [embedded, *self.project("layers.0.", embedded)]
 
         def embed_pair() -> str:
             rows = self.op("Slice", places, "start", "end")
@@ -48,54 +63,50 @@ class Int8Graph(CpuGraph):
             self._projected[hidden] = projected
             return hidden
 
-        return self.score_each(embed_pair)
+        return embed_pair
 
     def project(self, layer: str, hidden: str) -> list[str]:
         if hidden in self._projected:
             return self._projected[hidden]
-        hidden, parts = self.projections(layer, hidden)
-        levels, scale, zero = self.ops("DynamicQuantizeLinear", 3, hidden)
-        return [self.multiply(levels, scale, zero, matrix, bias) for matrix, bias in parts]
-
-    def project_each_token(self, layer: str, hidden: str) -> list[str]:
-        """Give each token a scale of its own, since the tokens come from several pairs."""
-        hidden, parts = self.projections(layer, hidden)
-        peaks = self.op("ReduceMax", self.op("Abs", hidden), self.constant([2]))
-        scales = self.op(
-            "Div", self.op("Add", peaks, self.number(_SMALLEST_PEAK)), self.number(127)
-        )
-        one, zero = self.number(1), self.constant(128, np.uint8)
-        levels = self.op("QuantizeLinear", self.op("Div", hidden, scales), one, zero)
-        return [
-            self.op("Add", self.op("Mul", self.multiply(levels, one, zero, matrix), scales), bias)
-            for matrix, bias in parts
-        ]
-
-    def projections(self, layer: str, hidden: str) -> tuple[str, list[tuple[NDArray[Any], str]]]:
-        """Return the damped input, and the query's, key's and value's matrix and bias."""
         halves = [self.weights[f"{layer}{name}.matrix"].values for name in ("query", "key_value")]
-        hidden, matrix = self.damped(layer + "query", hidden, np.hstack(halves))
         biases = self.ops("Split", 3, self.joint_weight(layer, "bias"), num_outputs=3)
-        return hidden, list(zip(np.hsplit(matrix, 3), biases, strict=True))
-
-    def multiply(
-        self, levels: str, scale: str, zero: str, matrix: NDArray[Any], bias: str = ""
-    ) -> str:
-        weights, scales = self.quantised(matrix)
-        return self.fused("MatMulIntegerToFloat", levels, weights, scale, scales, zero, "", bias)
+        return self.multiply(layer + "query", hidden, np.hstack(halves), biases)
 
     def linear(self, name: str, hidden: str) -> str:
-        if not name.startswith("layers."):
+        if name == "features":
             return super().linear(name, hidden)
-        hidden, matrix = self.damped(name, hidden, self.weights[f"{name}.matrix"].values)
-        bias = self.weight(f"{name}.bias")
-        return self.fused("DynamicQuantizeMatMul", hidden, *self.quantised(matrix), "", bias)
+        matrix = self.weights[f"{name}.matrix"].values
+        return self.multiply(name, hidden, matrix, [self.weight(f"{name}.bias")])[0]
 
-    def damped(self, name: str, hidden: str, matrix: NDArray[Any]) -> tuple[str, NDArray[Any]]:
-        if (damping := damping_for(self._peaks[name])) is None:
-            return hidden, matrix
-        hidden = self.op("Mul", hidden, self.constant(1 / damping, np.float32))
-        return hidden, matrix * damping[:, None]
+    def multiply(
+        self, name: str, hidden: str, matrix: NDArray[Any], biases: Sequence[str]
+    ) -> list[str]:
+        """Return a result for each bias, from its share of the matrix's columns."""
+        if (damping := damping_for(self._peaks[name])) is not None:
+            hidden = self.op("Mul", hidden, self.constant(1 / damping, np.float32))
+            matrix = matrix * damping[:, None]
+        shares = zip(np.hsplit(matrix, len(biases)), biases, strict=True)
+        parts = [_Part(*self.quantised(share), bias) for share, bias in shares]
+        return self.by_pair(hidden, parts) if self._in_loop else self.by_row(hidden, parts)
+
+    def by_pair(self, hidden: str, parts: Sequence[_Part]) -> list[str]:
+        levels, scale, zero = self.ops("DynamicQuantizeLinear", 3, hidden)
+        return [
+            self.fused("MatMulIntegerToFloat", levels, weights, scale, scales, zero, "", bias)
+            for weights, scales, bias in parts
+        ]
+
+    def by_row(self, hidden: str, parts: Sequence[_Part]) -> list[str]:
+        """Give each row a scale of its own, since the rows come from several pairs."""
+        peaks = self.op("ReduceMax", self.op("Abs", hidden), self.constant([-1]))
+        steps = self.op("Div", self.op("Add", peaks, self.number(_SMALLEST_PEAK)), self.number(127))
+        one, zero = self.number(1), self.constant(128, np.uint8)
+        levels = self.op("QuantizeLinear", self.op("Div", hidden, steps), one, zero)
+        results = []
+        for weights, scales, bias in parts:
+            product = self.fused("MatMulIntegerToFloat", levels, weights, one, scales, zero)
+            results.append(self.op("Add", self.op("Mul", product, steps), bias))
+        return results
 
     def quantised(self, matrix: NDArray[Any]) -> tuple[str, str]:
         levels, scales = quantise_matrix(matrix)

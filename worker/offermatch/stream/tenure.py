@@ -16,7 +16,7 @@ from offermatch.stream.lanes import Lane
 
 # A backlog is committed in large transactions, which cost less.
 _LINGER_S = 0.2
-# Transactions that start closer together take CPU from the matching, and save no waiting.
+# Transactions that start closer together take CPU from the matching, and the slowest offers pay.
 _SPACING_S = 0.012
 _WORTH_COMMITTING = 1_000
 _MOST_UNCOMMITTED = 4_000

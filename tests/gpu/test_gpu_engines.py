@@ -23,6 +23,7 @@ def score(request, tmp_path_factory):
     if request.param == "pytorch":
         plan = plan_for("pytorch", "cuda", "fp16", Settings())
         engine = pytorch_engine(lively_network(), encoder.spec.max_length, plan)
+        assert engine.disagreement(encoder.encode(PAIRS[:32])) < TOLERANCE
         return lambda pairs: engine.run(encoder.encode(pairs))
     pytest.importorskip("onnx")
     runtime = pytest.importorskip("offermatch.models.engines.runtime").onnxruntime

@@ -1,16 +1,21 @@
 """What the GPU engines share with a CPU: their graphs, buffers, buckets and profiles."""
 
+import threading
+import weakref
+
 import numpy as np
 import onnx
 import pytest
 from tests.support.models import labelled_pairs
 
 from offermatch.errors import ModelError
+from offermatch.models.engines import pytorch
 from offermatch.models.engines.buckets import BucketedEngine, buckets_for
 from offermatch.models.engines.choice import plan_for
-from offermatch.models.engines.cuda import bound_engine, tensorrt_setup
+from offermatch.models.engines.cuda import bound_engine, can_capture, tensorrt_setup
 from offermatch.models.engines.runtime import CPU_PROVIDER, open_session
 from offermatch.models.manifest import FP16_GRAPH, TENSORRT_GRAPH
+from offermatch.models.scorer import Scorer
 from offermatch.models.shape import EncodedPair
 from offermatch.settings import Settings
 from offermatch.training.export import network_logits
@@ -99,3 +104,50 @@ def test_running_out_of_memory_splits_the_batch(lively):
     device.tokens = 100
     with pytest.raises(ModelError, match="even one pair"):
         engine.run(pairs_of([128], shape))
+
+
+@pytest.mark.parametrize("fault", [0.5, np.nan])
+def test_an_engine_with_one_wrong_row_in_one_bucket_is_refused(lively, monkeypatch, fault):
+    settings = Settings(device="cpu", engine="pytorch", batch_tokens=8192)
+    Scorer(lively, settings).close()
+
+    def with_fault(prepare, shape, buckets):
+        # The check pairs are too few to reach it.
+        most_rows = max(each.rows for each in buckets)
+        assert most_rows > 2 * len(lively.manifest.check_pairs)
+
+        def prepare_wrongly(blank):
+            replay, rows = prepare(blank), len(blank.lengths)
+            errors = np.where(np.arange(rows) == most_rows - 1, fault, 0)
+            return lambda batch: replay(batch) + errors
+
+        return BucketedEngine(prepare_wrongly, shape, buckets)
+
+    monkeypatch.setattr(pytorch, "BucketedEngine", with_fault)
+    with pytest.raises(ModelError, match="the shape of its batch moves a logit"):
+        Scorer(lively, settings)
+
+
+def test_a_retired_engine_is_not_freed_while_another_is_captured(lively):
+    shape, buckets = lively.manifest.shape, buckets_for(32, 32)
+    device = SmallDevice(4096)
+    retired, held = [BucketedEngine(device.prepare, shape, buckets)], weakref.ref(device)
+    del device
+    letting_go = threading.Thread(target=retired.clear)
+
+    def capture(blank):
+        letting_go.start()
+        letting_go.join(0.2)
+        assert held() is not None
+        return SmallDevice(4096).prepare(blank)
+
+    BucketedEngine(capture, shape, buckets)
+    letting_go.join()
+    assert held() is None
+
+
+def test_the_cuda_12_runtime_captures_no_network_with_pair_features(lively):
+    shape = lively.manifest.shape
+    assert not can_capture(shape, "1.26.0")
+    assert can_capture(shape, "1.32.0")
+    assert can_capture(shape.model_copy(update={"features": 0}), "1.26.0")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from offermatch.errors import ModelError
 from offermatch.models.bundle import Bundle
+from offermatch.models.engines.buckets import BucketedEngine
 from offermatch.models.engines.choice import open_engine, plans_to_try
 from offermatch.models.engines.plan import Plan
 from offermatch.models.shape import EncodedPair
@@ -100,15 +101,23 @@ class Scorer:
         self.light_load = max(1, _LIGHT_WORK // weights) if plan.is_reentrant else 0
         self._threads = ThreadPoolExecutor(plan.streams, thread_name_prefix="inference")
         self._engine = self._threads.submit(open_engine, self.bundle, plan, settings).result()
+        self._check()
+
+    def _check(self) -> None:
         checks = self.bundle.manifest.check_pairs
         pairs = [(Item(check.offer), Item(check.product)) for check in checks]
         logits = self._one_batch_at_a_time(pairs)
         self.check_error = float(np.abs(logits - [check.logit for check in checks]).max())
-        tolerance = self.bundle.manifest.tolerance[plan.precision]
+        tolerance = self.bundle.manifest.tolerance[self.plan.precision]
         if not self.check_error <= tolerance:
             raise ModelError(
                 f"a check pair's logit is off by {self.check_error:.3g}, and {tolerance} is allowed"
             )
+        if isinstance(self._engine, BucketedEngine):
+            apart = self._threads.submit(self._engine.disagreement, self._encode(pairs)).result()
+            # Two buckets may each be off by the tolerance, in opposite directions.
+            if not apart <= 2 * tolerance:
+                raise ModelError(f"the shape of its batch moves a logit by {apart:.3g}")
 
     def _one_batch_at_a_time(self, pairs: Pairs) -> NDArray[np.float32]:
         return _joined([self._run(batch).result() for batch in self._batches(pairs)])

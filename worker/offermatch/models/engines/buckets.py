@@ -20,7 +20,7 @@ _OUT_OF_MEMORY = re.compile(
     "out of memory|OutOfMemory|Failed to allocate memory|ALLOC_FAILED|Available memory of"
 )
 # Another thread's work on the GPU would spoil a capture, so all models take turns.
-_gpu = threading.Lock()
+_gpu = threading.RLock()
 
 # Runs batches of one shape. It is made from a blank batch of that shape.
 Replay = Callable[[PairBatch], NDArray[np.float32]]
@@ -57,6 +57,11 @@ class BucketedEngine:
             except Exception as error:
                 self._give_up(bucket, error)
 
+    def __del__(self) -> None:
+        # Freeing is work on the GPU too, and falls to whichever thread lets go last.
+        with _gpu:
+            self._replays.clear()
+
     def run(self, pairs: Sequence[EncodedPair]) -> NDArray[np.float32]:
         lengths = np.array([len(pair.tokens) for pair in pairs])
         waiting = np.argsort(-lengths, kind="stable")
@@ -75,6 +80,22 @@ class BucketedEngine:
         if not np.isfinite(logits).all():
             raise ModelError("the model overflowed: set engine=pytorch and precision=fp32")
         return logits
+
+    def disagreement(self, pairs: Sequence[EncodedPair]) -> float:
+        """Fill every bucket with these pairs, and return how far a logit moves at most.
+
+        Each shape has kernels and a graph of its own, so one that is right vouches for no other.
+        """
+        shortest = min(self._replays).length
+        cut = [pair._replace(tokens=pair.tokens[:shortest]) for pair in pairs]
+        expected = self.run(cut)
+        errors = []
+        for bucket, replay in self._replays.items():
+            rows = np.arange(bucket.rows) % len(cut)
+            batch = self._padded([cut[at] for at in rows], bucket)
+            with _gpu:
+                errors.append(np.abs(replay(batch) - expected[rows]).max())
+        return float(np.max(errors))
 
     def _bucket_for(self, lengths: NDArray[np.int_]) -> Bucket:
         """Fit the longest waiting pairs. Shorter ones fill the spare rows."""

@@ -23,15 +23,26 @@ _CUDA = "CUDAExecutionProvider"
 # By default the arena doubles, which takes memory from processes that share the GPU.
 _EXACT_ARENA = {"arena_extend_strategy": "kSameAsRequested"}
 _USUAL_LENGTH = 64
+_SAFE_CONCAT_SINCE = (1, 32)
 
 
 def cuda_engine(bundle: Bundle, plan: Plan) -> Engine:
     _load_libraries()
     # With graphs on, ONNX Runtime refuses a session that would run any node on the CPU.
-    options = _EXACT_ARENA | {"enable_cuda_graph": "1"}
+    graphs = can_capture(bundle.manifest.shape, onnxruntime.__version__)
+    options = _EXACT_ARENA | {"enable_cuda_graph": str(int(graphs))}
     session = open_session(bundle.path, FP16_GRAPH, [(_CUDA, options)])
     buckets = buckets_for(bundle.manifest.encoding.max_length, plan.batch_tokens)
     return bound_engine(session, bundle.manifest.shape, buckets, "cuda")
+
+
+def can_capture(shape: NetworkShape, runtime_version: str) -> bool:
+    """Pair features need a Concat, which the CUDA 12 builds feed from host memory that they reuse.
+
+    A CUDA graph would replay that copy, and read another bucket's addresses.
+    """
+    release = tuple(map(int, runtime_version.split(".")[:2]))
+    return not shape.features or release >= _SAFE_CONCAT_SINCE
 
 
 def tensorrt_engine(bundle: Bundle, plan: Plan, cache_folder: Path) -> Engine:

@@ -4,10 +4,13 @@ from itertools import permutations
 
 import pytest
 
-from offermatch.records import Offer
-from offermatch.state.events import OfferSent, OfferWithdrawn, Version
+from offermatch.records import Feedback, Offer
+from offermatch.state.events import OfferSent, OfferWithdrawn, VerdictGiven, Version
 from offermatch.state.life import admit
 from offermatch.state.stored import Facts
+
+HOUR = 3600 * 1000
+FAR = 200 * 365 * 24 * HOUR
 
 
 def sent(title, offset=0, at=100, dated=None, lane="offers", partition=0):
@@ -39,6 +42,14 @@ def title_after(events):
         (sent(None, at=101, lane="bulk"), sent("withdrawn from the bulk lane")),
         (sent(None, at=101), sent("undated bulk", at=900, lane="bulk")),
         (sent("listed again", 2, at=102), sent(None, 1, at=101)),
+        (sent("a time zone ahead", 0, dated=14 * HOUR), sent("old", 1, at=200, dated=200)),
+        (sent("corrected", 1, at=200, dated=150), sent("mistyped year", 0, dated=FAR)),
+        (sent("undated", 1, at=200), sent("mistyped year", 0, dated=FAR)),
+        (sent("mistyped year", 1, at=200, dated=FAR), sent("old", 0, dated=14 * HOUR)),
+        (sent("mistyped year", 0, dated=FAR), sent("late and old", 1, at=200, dated=50)),
+        (sent("both far ahead", 0, dated=FAR + 1), sent("old", 1, at=200, dated=FAR)),
+        (sent("no timestamp", 0, at=-1, dated=FAR), sent("old", 1, at=200, dated=200)),
+        (sent(None, at=101), sent("mistyped year", dated=FAR, lane="bulk")),
     ],
 )
 def test_the_winner_is_the_same_in_either_order(winner, loser):
@@ -52,8 +63,23 @@ def test_a_record_read_twice_is_stale():
         assert admit(admit(Facts(), event), event) is None
 
 
-def test_a_tombstone_withdraws_an_offer_dated_ahead_and_keeps_its_version():
-    ahead, tombstone = sent("ahead", 0, dated=500), sent(None, 1, at=101)
+@pytest.mark.parametrize("date", [500, FAR])
+def test_a_tombstone_withdraws_an_offer_dated_ahead_and_keeps_its_version(date):
+    ahead, tombstone = sent("ahead", 0, dated=date), sent(None, 1, at=101)
     assert title_after([ahead, tombstone]) is None
-    assert title_after([ahead, tombstone, sent("older", 2, at=102, dated=400)]) is None
+    assert title_after([ahead, tombstone, sent("older", 2, at=102, dated=date - 1)]) is None
     assert title_after([ahead, tombstone, ahead]) is None
+
+
+def test_an_offer_with_a_mistyped_year_can_be_withdrawn_and_listed_again():
+    events = [sent("typo", 0, dated=FAR), sent(None, 1, at=101), sent("back", 2, at=102, dated=102)]
+    assert title_after(events) == "back"
+
+
+def test_a_verdict_with_a_mistyped_year_can_be_replaced():
+    facts = Facts()
+    for offset, (product_id, date) in enumerate([("wrong", FAR), ("right", 101)]):
+        version = Version("feedback", 0, offset, 100 + offset, date)
+        feedback = Feedback(offer_id="a", product_id=product_id)
+        facts = admit(facts, VerdictGiven("a", 0, version, feedback))
+    assert facts.verdict.product_id == "right"

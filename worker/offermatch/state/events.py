@@ -6,6 +6,9 @@ from msgspec import Struct
 
 from offermatch.records import Feedback, Offer, Source, Trigger
 
+# More than any time zone or stray clock explains.
+_BELIEVED_AHEAD_MS = 24 * 3600 * 1000
+
 
 class Version(Struct, array_like=True, frozen=True, gc=False):
     """Where a record first entered Kafka, and the date that it gave itself. Times are in ms."""
@@ -22,6 +25,11 @@ class Version(Struct, array_like=True, frozen=True, gc=False):
         return self.sent_at if self.dated_at is None else self.dated_at
 
     @property
+    def is_misdated(self) -> bool:
+        """Whether its date lies well after its timestamp, which is -1 where it has none."""
+        return 0 < self.sent_at < self.at - _BELIEVED_AHEAD_MS
+
+    @property
     def source(self) -> Source:
         return Source(topic=self.topic, partition=self.partition, offset=self.offset)
 
@@ -30,8 +38,12 @@ class Version(Struct, array_like=True, frozen=True, gc=False):
 
     def is_after(self, other: "Version") -> bool:
         """By time; ties go to the real-time lane, then the offset."""
-        if self.at != other.at:
-            return self.at > other.at
+        ours, theirs = self.at, other.at
+        if self.is_misdated != other.is_misdated:
+            # One mistyped year must not shut out every later update.
+            ours, theirs = min(ours, self.sent_at), min(theirs, other.sent_at)
+        if ours != theirs:
+            return ours > theirs
         if self.realtime != other.realtime:
             return self.realtime
         if self.shares_partition(other):

@@ -112,13 +112,14 @@ def _is_undated_bulk(version: Version) -> bool:
 
 def _withdrawal_version(new: Version, facts: Facts) -> Version | None:
     held = facts.version
-    if held is None or _outranks(new, held, facts):
+    if held is None:
         return new
     # A tombstone has no date of its own. One that follows an offer dated ahead of the clock still
     # withdraws it, and keeps the later date.
-    if new.shares_partition(held) and new.offset > held.offset and new.sent_at >= held.sent_at:
+    follows = new.shares_partition(held) and new.offset > held.offset
+    if follows and new.sent_at >= held.sent_at and new.at < held.at:
         return replace(new, dated_at=held.at)
-    return None
+    return new if _outranks(new, held, facts) else None
 
 
 def _verdict(feedback: Feedback | None) -> Verdict | None:

@@ -5,6 +5,7 @@
 #   KAFKA_DATA             the folder that holds its records (.cache/kafka-PORT)
 #   KAFKA_CONTROLLER_PORT  the node's internal port (one that is free)
 #   KAFKA_PROPERTIES       a file of broker settings that override broker.properties
+#   KAFKA_CLUSTER_ID       for a node that joins others (a new one)
 set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
@@ -39,7 +40,8 @@ jvm=(java -Xmx1g -XX:+UseParallelGC -Xmn48m -XX:MaxTenuringThreshold=1 -XX:Tiere
 
 if [ ! -f log/meta.properties ]; then
     # An id that began with a dash would be read as a flag.
-    cluster_id=$(python3 -c 'import secrets; print("K" + secrets.token_urlsafe(16)[1:])')
+    new_id='import secrets; print("K" + secrets.token_urlsafe(16)[1:])'
+    cluster_id=${KAFKA_CLUSTER_ID:-$(python3 -c "$new_id")}
     "${jvm[@]}" kafka.tools.StorageTool format --config server.properties --cluster-id "$cluster_id" >&2
 fi
 

@@ -23,6 +23,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from tests.faults.checker import check, read_history
 from tests.faults.fleet import Feed, Worker
 from tests.faults.workload import PARTITIONS, Workload
+from tests.support.cluster import LocalCluster
 from tests.support.kafka import PATIENCE_S, LocalKafka, read_all
 from tests.support.worker import wait_for
 
@@ -70,6 +71,7 @@ class Run:
         # Records flow at this rate while a fault lasts, up to a share of their own for each.
         self._allowed, self._per_tick = 0, 1
         self._names = (f"worker-{number}" for number in itertools.count(1))
+        self._crashes = itertools.cycle([True, False])
         self._workers = []
         self._cleanup = ExitStack()
 
@@ -139,9 +141,13 @@ class Run:
         return "worker added, worker removed"
 
     def restart_broker(self):
-        is_crash = self._random.random() < 0.5
-        self._during(self._broker.kill if is_crash else self._broker.stop)
-        self._broker.start()
+        is_crash = next(self._crashes)
+        node, *others = self._random.sample(self._broker.nodes, len(self._broker.nodes))
+        self._during(node.kill if is_crash else node.stop)
+        if others:
+            # They take over its partitions, and hand them back soon after its return.
+            self._flow(seconds=SESSION_S + 2)
+        self._during(node.start)
         self._connect()
         return "broker killed" if is_crash else "broker restarted"
 
@@ -169,7 +175,7 @@ class Run:
         return history
 
     def _connect(self):
-        # An admin client can go on asking the coordinator that it knew before a restart.
+        # An admin client can go on asking a coordinator that has restarted or moved.
         self._admin = AdminClient({"bootstrap.servers": self._broker.address, "log_level": 0})
 
     def _history(self):
@@ -218,6 +224,7 @@ class Run:
         try:
             return len(answer.result().members)
         except KafkaException:
+            self._connect()
             return 0
 
     def _drain(self, ends):
@@ -235,6 +242,7 @@ class Run:
         try:
             committed = {(p.topic, p.partition): p.offset for p in answer.result().topic_partitions}
         except KafkaException:
+            self._connect()
             committed = {}
         return sum(max(0, end - committed.get(partition, 0)) for partition, end in ends.items())
 
@@ -245,12 +253,14 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="of five faults each")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--protocol", choices=["classic", "consumer"], default="classic")
+    parser.add_argument("--replicated", action="store_true", help="three brokers instead of one")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave logs and data")
     given = parser.parse_args()
     started = time.monotonic()
     with ExitStack() as stack:
         folder = (given.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))).resolve()
-        broker = stack.enter_context(LocalKafka(folder / "kafka", BROKER_PROPERTIES))
+        kafka = LocalCluster if given.replicated else LocalKafka
+        broker = stack.enter_context(kafka(folder / "kafka", BROKER_PROPERTIES))
         run = stack.enter_context(Run(broker, folder, given.seed, given.offers, given.protocol))
         faults = run.suffer(given.rounds)
         history = run.finish()

@@ -50,11 +50,12 @@ class LocalKafka:
     `properties` are broker settings, and may use {port} and {controller_port}.
     """
 
-    def __init__(self, folder, properties=""):
+    def __init__(self, folder, properties="", cluster_id=""):
         self.folder = Path(folder)
-        self.port, self._controller_port = free_port(), free_port()
+        self.port, self.controller_port = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
-        self._properties = properties.format(port=self.port, controller_port=self._controller_port)
+        self.properties = properties.format(port=self.port, controller_port=self.controller_port)
+        self._cluster_id = cluster_id
         self._process = None
 
     def __enter__(self):
@@ -62,6 +63,10 @@ class LocalKafka:
 
     def __exit__(self, *_):
         self.kill()
+
+    @property
+    def nodes(self):
+        return [self]
 
     @property
     def pid(self):
@@ -72,10 +77,11 @@ class LocalKafka:
         classpath(SCRIPTS / "pom.xml")
         self.folder.mkdir(parents=True, exist_ok=True)
         overrides = self.folder.resolve() / "overrides.properties"
-        overrides.write_text(self._properties + "\n")
+        overrides.write_text(self.properties + "\n")
         environment = os.environ | {
             "KAFKA_PORT": str(self.port),
-            "KAFKA_CONTROLLER_PORT": str(self._controller_port),
+            "KAFKA_CONTROLLER_PORT": str(self.controller_port),
+            "KAFKA_CLUSTER_ID": self._cluster_id,
             "KAFKA_DATA": str(self.folder),
             "KAFKA_PROPERTIES": str(overrides),
         }

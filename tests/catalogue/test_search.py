@@ -95,3 +95,23 @@ def test_the_largest_listing_is_indexed_and_found():
     title = " ".join(words)[:4000]
     catalogue = Catalogue([Product(product_id="big", title=title, brand="x" * 4000, **fields)])
     assert ids(catalogue, title, **fields) == ["big"]
+
+
+@pytest.mark.parametrize("limit", [1, 20])
+def test_an_offer_finds_the_same_in_any_company(limit):
+    products = made_up_products(3000)
+    catalogue = Catalogue(products)
+    # A second segment, and dead rows in the first.
+    named = [(name, Product(product_id=name, **fields)) for name, fields in NAMED.items()]
+    catalogue.apply(named + [(each.product_id, None) for each in products[::7]])
+    chance = random.Random(5)
+    titles = ["???", "ŋŋŋŋ", "Polo shirt", *(made_up_title(chance) for _ in range(12))]
+    offers = [
+        offer_item(
+            chance.choice(titles), gtin=chance.choice([None, None, BARCODE, "4006381333931"])
+        )
+        for _ in range(100)
+    ]
+    together = catalogue.search(offers, limit)
+    assert together == [catalogue.search([offer], limit)[0] for offer in offers]
+    assert {0, 1, limit} <= set(map(len, together))

@@ -12,8 +12,9 @@ from offermatch.text.item import Item
 from offermatch.text.normalise import split_words
 from offermatch.text.words import is_code
 
-# A feature is a number below this. Words are odd and trigrams even.
-FEATURE_COUNT = 1 << 22
+# A feature is a number of so many bits. Words are odd and trigrams even.
+FEATURE_BITS = 22
+FEATURE_COUNT = 1 << FEATURE_BITS
 # What is read of one listing, so that none costs much more than another.
 MAX_WORDS = 64
 MAX_ATTRIBUTE_WORDS = 24

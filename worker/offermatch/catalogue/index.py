@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,15 @@ from offermatch.catalogue.features import (
     product_features,
     word_feature,
 )
-from offermatch.catalogue.retrieval import Retriever, sorted_features
+from offermatch.catalogue.retrieval import Asked, Retriever
 from offermatch.catalogue.segment import build_segment
 from offermatch.catalogue.store import Contents, Store
 from offermatch.records import Product
 from offermatch.text.item import Item
 
 _PRODUCTS_A_STEP = 10_000
+
+Rows = NDArray[np.integer]
 
 
 class Hit(NamedTuple):
@@ -92,7 +94,11 @@ class Catalogue:
         Products that share a GTIN with the offer are included however unlike their text is.
         """
         self._store.tidy()
-        return [self._search(offer, limit) for offer in offers]
+        if not self._store.size:
+            return [[] for _ in offers]
+        step = self._retriever.offers_at_once
+        groups = (offers[start : start + step] for start in range(0, len(offers), step))
+        return [hits for group in groups for hits in self._search(group, limit)]
 
     def similarity(self, offer: Item, product: Item) -> float:
         """Measure as `search` does, from 0 to 1. The product need not be in the catalogue."""
@@ -102,10 +108,10 @@ class Catalogue:
         if not products:
             return []
         marked = list(map(_marked_features, products))
-        features, lengths = sorted_features(offer_features(offer)), np.array([*map(len, marked)])
-        return list(
-            map(float, self._retriever.similarities(features, np.concatenate(marked), lengths))
-        )
+        asked, lengths = Asked.of([offer_features(offer)]), np.array([*map(len, marked)])
+        offers = np.zeros_like(lengths)
+        found = self._retriever.similarities(asked, offers, np.concatenate(marked), lengths)
+        return list(map(float, found))
 
     def frequencies(self, words: Iterable[str]) -> list[int]:
         """Return about how many products have each normalised word; never fewer than do."""
@@ -130,22 +136,41 @@ class Catalogue:
         found = zip(rows.tolist(), self._store.items(rows), strict=True)
         return {item.product_id: (row, item) for row, item in found}
 
-    def _search(self, offer: Item, limit: int) -> list[Hit]:
-        features = sorted_features(offer_features(offer))
-        rows = self._retriever.shortlist(features, limit)
-        if not offer.gtins:
-            return self._best_hits(features, rows, limit)
-        barcoded = self._store.find([exact_key("gtin", gtin) for gtin in offer.gtins])
-        hits = self._best_hits(features, barcoded, limit)
-        others = np.setdiff1d(rows, barcoded, assume_unique=True)
-        return sorted(hits + self._best_hits(features, others, limit - len(hits)), key=_rank)
+    def _search(self, offers: Sequence[Item], limit: int) -> list[list[Hit]]:
+        asked = Asked.of([*map(offer_features, offers)])
+        shortlists = self._retriever.shortlists(asked, limit)
+        barcoded = [self._barcoded(offer) for offer in offers]
+        rows = [
+            np.concatenate([np.array(first), others[~np.isin(others, first)]]) if first else others
+            for first, others in zip(barcoded, shortlists, strict=True)
+        ]
+        found = []
+        for first, own, similarities in zip(
+            barcoded, rows, self._measure(asked, rows), strict=True
+        ):
+            hits = self._best_hits(own[: len(first)], similarities[: len(first)], limit)
+            more = self._best_hits(own[len(first) :], similarities[len(first) :], limit - len(hits))
+            found.append(sorted(hits + more, key=_rank) if hits else more)
+        return found
 
-    def _best_hits(
-        self, features: NDArray[np.uint32], rows: NDArray[np.int64], limit: int
-    ) -> list[Hit]:
+    def _barcoded(self, offer: Item) -> list[int]:
+        keys = [exact_key("gtin", gtin) for gtin in offer.gtins]
+        return self._store.find(keys).tolist() if keys else []
+
+    def _measure(self, asked: Asked, rows: Sequence[Rows]) -> list[NDArray[np.float64]]:
+        """Return each offer's similarity to each of its rows."""
+        counts, joined = [*map(len, rows)], np.concatenate(rows)
+        similarities = np.empty(len(joined))
+        if len(joined):
+            order = joined.argsort()
+            offers = np.arange(len(rows)).repeat(counts).take(order)
+            features = self._store.features(joined.take(order))
+            similarities[order] = self._retriever.similarities(asked, offers, *features)
+        return [similarities[start:end] for start, end in pairwise([0, *accumulate(counts)])]
+
+    def _best_hits(self, rows: Rows, similarities: NDArray[np.float64], limit: int) -> list[Hit]:
         if not (len(rows) and limit):
             return []
-        similarities = self._retriever.similarities(features, *self._store.features(rows))
         order = similarities.argsort()[::-1]
         best = similarities.take(order).tolist()
         count = min(limit, len(best))

@@ -72,7 +72,7 @@ class Store:
         """Recently used items are kept, and with them their words and tokens."""
         return list(map(self._item, self._serials.take(rows).tolist()))
 
-    def features(self, rows: NDArray[np.int64]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
+    def features(self, rows: NDArray[np.integer]) -> tuple[NDArray[np.uint32], NDArray[np.int64]]:
         """Return the features of ascending rows end to end, and how many each row has."""
         if len(self.segments) == 1:
             return self.segments[0].features.gather(rows)

@@ -1,5 +1,6 @@
 """Takes offers through retrieval, scoring and the decision rules, with one or several models."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from itertools import repeat
 from typing import NamedTuple
@@ -73,7 +74,7 @@ class Judge:
         parts = []
         for start, end in _portions(len(cases), scorer):
             with stage("retrieve"):
-                contests = [self._contest(*case, measure) for case in cases[start:end]]
+                contests = self._contests(cases[start:end], measure)
             pairs = [(contest.offer, each.item) for contest in contests for each in contest.scored]
             following = len(pairs) * (len(cases) - end) // (end - start)
             parts.append((contests, self._cache.submit(scorer, pairs, batch, following)))
@@ -96,8 +97,22 @@ class Judge:
                 lineup.shadow.observe(pairs, chances >= calibration.pair_threshold)
         return judged
 
-    def _contest(self, offer: Offer, rejected: Collection[str], measure: bool) -> Contest:
-        item, catalogue, settings = Item(offer), self._catalogue, self._settings
+    def _contests(self, cases: Sequence[Case], measure: bool) -> list[Contest]:
+        items = [Item(offer) for offer, _ in cases]
+        by_limit: defaultdict[int, list[Item]] = defaultdict(list)
+        for item, (offer, rejected) in zip(items, cases, strict=True):
+            if offer.candidates is None:
+                by_limit[self._settings.retrieved_candidates + len(rejected)].append(item)
+        hits: dict[Item, list[Hit]] = {}
+        for limit, offers in by_limit.items():
+            hits.update(zip(offers, self._catalogue.search(offers, limit), strict=True))
+        return [
+            self._contest(item, case, hits.get(item, []), measure)
+            for item, case in zip(items, cases, strict=True)
+        ]
+
+    def _contest(self, item: Item, case: Case, hits: list[Hit], measure: bool) -> Contest:
+        (offer, rejected), catalogue, settings = case, self._catalogue, self._settings
         link = offer.current_product_id or None
         if link in rejected:
             link = None
@@ -106,7 +121,6 @@ class Judge:
             products = [Item(each) for each in given.values() if each.product_id not in rejected]
             similarities = self._neutral.similarities(item, products) if measure else repeat(0.0)
             return among_given(item, link, map(Hit, products, similarities), self._policies)
-        [hits] = catalogue.search([item], settings.retrieved_candidates + len(rejected))
         if rejected:
             hits = [hit for hit in hits if hit.item.product_id not in rejected]
         is_link_missed = link and all(hit.item.product_id != link for hit in hits)

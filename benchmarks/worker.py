@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -15,24 +16,28 @@ from statistics import median
 
 from benchmarks.harness import broker
 from benchmarks.harness.load import percentiles
-from benchmarks.harness.processes import CACHE, OFFERMATCH, BenchmarkError, run
+from benchmarks.harness.processes import CACHE, OFFERMATCH, BenchmarkError, Turn, run
 from benchmarks.harness.report import finish, rounded, say, summary
 from benchmarks.harness.rig import Message, Rig, Worker
 from offermatch.files.output import row_writer
 from offermatch.files.records import read_offers, read_products
 from offermatch.models.bundle import Bundle
-from offermatch.records import Judgement, Offer
+from offermatch.records import Judgement, Offer, Product
 
 PARTS = ("retrieval", "repeats", "cache", "latency", "lanes", "swap", "agreement")
 KEPT = CACHE / "worker-benchmark"
 REPEATED_SHARE = 0.17
 IDLE_OFFERS_PER_S = 30
+_TAKING_UP_S = 2
 
 
 class Bench:
     """Each public method is a part. `scale` shrinks or stretches every count and duration."""
 
-    def __init__(self, data: Path, kafka: broker.Broker, folder: Path, scale: float) -> None:
+    def __init__(
+        self, data: Path, kafka: broker.Broker, folder: Path, scale: float, rate: float = 0
+    ) -> None:
+        self._rate = rate
         self._products = data / "catalogues/tr-grocery/products.csv.gz"
         self._offers = list(read_offers(data / "unlabelled/tr-offers.csv.gz"))
         self._kafka, self._folder, self._scale = kafka, folder, scale
@@ -85,15 +90,36 @@ class Bench:
         return {"offers_equal_to_match": len(matched)}
 
     def repeats(self) -> dict[str, object]:
-        """A feed comes again each night in the bulk lane, with nothing new but its dates."""
+        """A feed comes again each night in the bulk lane, with nothing new but its dates.
+
+        Before the first three nights nothing else happens. Before each of the next three, 1% of
+        the products get a new price, and before each of the last three, one product is added.
+        """
+        products, chance = list(read_products(self._products)), Random(0)
+
+        def repriced(night: int) -> list[Product]:
+            chosen = chance.sample(products, len(products) // 100)
+            return [each.model_copy(update={"price": 10.0 + night}) for each in chosen]
+
+        def added(night: int) -> list[Product]:
+            return [Product(product_id=f"new-{night}", title=f"New product {night}")]
+
         feed = self._renamed(self._offers[: self._sized(2_000)], self._sized(10_000), "feed")
         with self._worker() as worker:
-            turns = []
-            for _ in range(4):
+            rig = worker.rig
+
+            def night(changes: list[Product]) -> Turn:
+                rig.send(rig.encode(changes), rig.topics.products)
+                time.sleep(_TAKING_UP_S if changes else 0)
                 dated = {"updated_at": datetime.now(UTC)}
-                night = worker.rig.encode(offer.model_copy(update=dated) for offer in feed)
-                turns.append(worker.drain(night, worker.rig.topics.offers_bulk))
-        return summary(turns[1:])
+                offers = rig.encode(offer.model_copy(update=dated) for offer in feed)
+                return worker.drain(offers, rig.topics.offers_bulk)
+
+            night([])
+            return summary([night([]) for _ in range(3)]) | {
+                f"after_products_{change.__name__}": summary([night(change(n)) for n in range(3)])
+                for change in (repriced, added)
+            }
 
     def cache(self) -> dict[str, object]:
         """17% of the offers repeat an earlier one's title. Both workers get the same offers."""
@@ -116,7 +142,7 @@ class Bench:
 
     def latency(self) -> dict[str, object]:
         """Just after the start, when every product is still to be tokenised, and in service."""
-        rate = self._peak / 3
+        rate = self._rate or self._peak / 3
         unused = iter(Random(0).sample(self._offers, len(self._offers)))
         with self._worker(cache_size=0) as worker:
 
@@ -208,13 +234,14 @@ def main() -> None:
     flags = broker.parser(__doc__)
     flags.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     flags.add_argument("--scale", type=float, default=1, help="multiplies counts and durations")
+    flags.add_argument("--rate", type=float, default=0, help="offers a second for `latency`")
     given = flags.parse_args()
     figures = {}
     with (
         tempfile.TemporaryDirectory(prefix="bench-") as folder,
         broker.kafka(Path(folder), given.brokers) as kafka,
     ):
-        bench = Bench(given.data, kafka, Path(folder), given.scale)
+        bench = Bench(given.data, kafka, Path(folder), given.scale, given.rate)
         for part in given.parts:
             figures[part] = getattr(bench, part)()
             say(f"{part}: {json.dumps(rounded(figures[part]))}")

@@ -1,6 +1,7 @@
 """The matcher as a whole: retrieval, the caches, and several models at once."""
 
 import itertools
+import random
 
 import pytest
 from tests.support.models import tiny_bundle
@@ -77,6 +78,46 @@ def test_a_catalogue_change_is_seen_by_a_repeated_offer(matcher):
     assert matcher.match([offer])[0].product_id == "tent"
     matcher.catalogue.apply([("tent", None)])
     assert matcher.match([offer])[0].outcome is Outcome.NO_MATCH
+
+
+def test_a_new_price_sends_back_only_the_offers_that_scored_its_product(matcher, monkeypatch):
+    before = matcher.match(OFFERS)
+    search, searched = matcher.catalogue.search, []
+    monkeypatch.setattr(
+        matcher.catalogue, "search", lambda items, n: searched.extend(items) or search(items, n)
+    )
+    matcher.catalogue.apply([("p0", Product(**PRODUCTS[0], price=5))])
+    matcher.match(OFFERS)
+    scored_it = [
+        offer["offer_id"]
+        for offer, judgement in zip(OFFERS, before, strict=True)
+        if any(each.product_id == "p0" for each in judgement.candidates)
+    ]
+    assert [item.listing.offer_id for item in searched] == scored_it
+    assert 0 < len(scored_it) < len(OFFERS) / 2
+
+
+def test_the_price_of_a_product_that_was_scored_but_not_named_counts_too():
+    products = [{"product_id": f"t{number:02}", "title": "Green Tea"} for number in range(14)]
+    offer = {"offer_id": "o", "title": "Green Tea", "price": 10}
+    with Matcher(products, scored_candidates=20) as matcher:
+        [judgement] = matcher.match([offer])
+        assert "t13" not in [each.product_id for each in judgement.candidates]
+        scored = matcher.stats.pairs_scored
+        matcher.catalogue.apply([("t13", Product(**products[13], price=10))])
+        matcher.match([offer])
+        assert matcher.stats.pairs_scored == scored + 1
+
+
+def test_remembered_judgements_equal_fresh_ones_whatever_the_catalogue_does(matcher):
+    chance = random.Random(0)
+    offers = [each | {"price": 10} for each in OFFERS]
+    with Matcher(PRODUCTS, cache_size=0) as fresh:
+        for step, product in enumerate(chance.choices(PRODUCTS, k=24)):
+            change = {"price": chance.choice([10, 900])} if step % 8 else {"title": "Ova Ayran"}
+            for each in (matcher, fresh):
+                each.catalogue.apply([(product["product_id"], Product(**product | change))])
+            assert matcher.match(offers) == fresh.match(offers)
 
 
 def test_a_rejected_product_is_left_out(matcher):

@@ -22,6 +22,7 @@ from offermatch.records import Product
 from offermatch.text.item import Item
 
 _PRODUCTS_A_STEP = 10_000
+_REPRICINGS_KEPT = 100_000
 
 Rows = NDArray[np.integer]
 
@@ -47,12 +48,23 @@ class ProductChange:
             or self.before.listing.category != self.after.listing.category
         )
 
+    @property
+    def is_repricing(self) -> bool:
+        """Whether the price alone changed, which no search reads."""
+        if self.before is None or self.after is None:
+            return False
+        before, after = self.before.listing, self.after.listing
+        return before.model_copy(update={"price": after.price}) == after
+
 
 class Catalogue:
     """Answers depend on the products held, never on how they came. For one thread at a time."""
 
     def __init__(self, products: Iterable[Product] = ()) -> None:
         self.version = 0
+        # Only prices have changed since this version: each of these products', at its version.
+        self._settled_at = 0
+        self._repriced_at: dict[str, int] = {}
         self._store = Store()
         self._retriever = Retriever(self._store)
         changes = ((product.product_id, product) for product in products)
@@ -85,8 +97,15 @@ class Catalogue:
         if effects:
             items = [effect.after for effect in effects if effect.after]
             self._store.change(dead_rows, build_segment(items) if items else None)
-            self.version += 1
+            is_repricing = all(effect.is_repricing for effect in effects)
+            self._advance([effect.product_id for effect in effects] if is_repricing else None)
         return effects
+
+    def is_as_it_was(self, version: int, product_ids: Iterable[str]) -> bool:
+        """Whether searches find what they did at `version`, and these products are unchanged."""
+        return version >= self._settled_at and all(
+            self._repriced_at.get(product_id, 0) <= version for product_id in product_ids
+        )
 
     def search(self, offers: Sequence[Item], limit: int) -> list[list[Hit]]:
         """Return up to `limit` products for each offer, most similar first, ties by id.
@@ -129,7 +148,15 @@ class Catalogue:
     def restore(self, contents: Contents) -> None:
         """Replace every product with those of a snapshot."""
         self._store.restore(contents)
+        self._advance(None)
+
+    def _advance(self, repriced: Sequence[str] | None) -> None:
+        """Begin a new version. None means that more than prices changed."""
         self.version += 1
+        if repriced and len(self._repriced_at) + len(repriced) <= _REPRICINGS_KEPT:
+            self._repriced_at |= dict.fromkeys(repriced, self.version)
+        else:
+            self._settled_at, self._repriced_at = self.version, {}
 
     def _find(self, product_ids: Collection[str]) -> dict[str, tuple[int, Item]]:
         rows = self._store.find([exact_key("id", product_id) for product_id in product_ids])

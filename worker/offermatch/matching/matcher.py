@@ -39,7 +39,7 @@ class Matcher:
         self.stats = Stats()
         self._cache = PairCache(self.settings.cache_size, self.stats)
         self._judge = Judge(self.catalogue, self._cache, self.settings)
-        self._memo = JudgementMemo(self.settings.cache_size // 2)
+        self._memo = JudgementMemo(self.settings.cache_size // 2, self.catalogue)
 
     def __enter__(self) -> Self:
         return self
@@ -60,7 +60,7 @@ class Matcher:
     ) -> list[Judgement]:
         """Judge each offer, in order. `rejected` gives, for each, product ids to leave out."""
         lineup = self.models.current()
-        self._memo.rest_on((self.catalogue.version, _identities(lineup)))
+        self._memo.rest_on(_identities(lineup))
         cases = (
             Case(parse(Offer, offer), rejected[index] if rejected else ())
             for index, offer in enumerate(offers)

@@ -103,11 +103,15 @@ def measure(settings: Settings, data: Path, exhaustive: list[int]) -> Figures:
     # The first pass normalises each offer and finds no product cached; the second has both done.
     first, found = zip(*map(timed_search, items), strict=True)
     second = [timed_search(item)[0] for item in items]
+    started = time.perf_counter()
+    catalogue.search(items, limit)
+    batched = 1000 * (time.perf_counter() - started) / len(items)
     truths = [true for _, true in workload.offers]
     figures: Figures = {
         "products": len(catalogue),
         "search_ms": spread(first),
         "search_again_ms": spread(second),
+        "search_again_in_a_batch_ms": batched,
         "hits": limit,
         "recall": np.mean([true in ids for true, ids in zip(truths, found, strict=True)]),
         "exhaustive_recall": np.mean(np.array(exhaustive) < limit),

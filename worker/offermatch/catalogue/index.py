@@ -2,20 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate, islice, pairwise
-from typing import NamedTuple
+from itertools import islice
 
-import numpy as np
-from numpy.typing import NDArray
-
-from offermatch.catalogue.features import (
-    exact_key,
-    offer_features,
-    product_features,
-    word_feature,
-)
-from offermatch.catalogue.retrieval import Asked, Retriever
+from offermatch.catalogue.features import exact_key, word_feature
+from offermatch.catalogue.search import Hit, Searcher
 from offermatch.catalogue.segment import build_segment
 from offermatch.catalogue.store import Contents, Store
 from offermatch.records import Product
@@ -23,13 +13,6 @@ from offermatch.text.item import Item
 
 _PRODUCTS_A_STEP = 10_000
 _REPRICINGS_KEPT = 100_000
-
-Rows = NDArray[np.integer]
-
-
-class Hit(NamedTuple):
-    item: Item
-    similarity: float
 
 
 @dataclass(frozen=True)
@@ -66,7 +49,7 @@ class Catalogue:
         self._settled_at = 0
         self._repriced_at: dict[str, int] = {}
         self._store = Store()
-        self._retriever = Retriever(self._store)
+        self._searcher = Searcher(self._store)
         changes = ((product.product_id, product) for product in products)
         while step := list(islice(changes, _PRODUCTS_A_STEP)):
             self.apply(step)
@@ -113,24 +96,14 @@ class Catalogue:
         Products that share a GTIN with the offer are included however unlike their text is.
         """
         self._store.tidy()
-        if not self._store.size:
-            return [[] for _ in offers]
-        step = self._retriever.offers_at_once
-        groups = (offers[start : start + step] for start in range(0, len(offers), step))
-        return [hits for group in groups for hits in self._search(group, limit)]
+        return self._searcher.search(offers, limit)
 
     def similarity(self, offer: Item, product: Item) -> float:
         """Measure as `search` does, from 0 to 1. The product need not be in the catalogue."""
         return self.similarities(offer, [product])[0]
 
     def similarities(self, offer: Item, products: Sequence[Item]) -> list[float]:
-        if not products:
-            return []
-        marked = list(map(_marked_features, products))
-        asked, lengths = Asked.of([offer_features(offer)]), np.array([*map(len, marked)])
-        offers = np.zeros_like(lengths)
-        found = self._retriever.similarities(asked, offers, np.concatenate(marked), lengths)
-        return list(map(float, found))
+        return self._searcher.similarities(offer, products)
 
     def frequencies(self, words: Iterable[str]) -> list[int]:
         """Return about how many products have each normalised word; never fewer than do."""
@@ -162,58 +135,3 @@ class Catalogue:
         rows = self._store.find([exact_key("id", product_id) for product_id in product_ids])
         found = zip(rows.tolist(), self._store.items(rows), strict=True)
         return {item.product_id: (row, item) for row, item in found}
-
-    def _search(self, offers: Sequence[Item], limit: int) -> list[list[Hit]]:
-        asked = Asked.of([*map(offer_features, offers)])
-        shortlists = self._retriever.shortlists(asked, limit)
-        barcoded = [self._barcoded(offer) for offer in offers]
-        rows = [
-            np.concatenate([np.array(first), others[~np.isin(others, first)]]) if first else others
-            for first, others in zip(barcoded, shortlists, strict=True)
-        ]
-        found = []
-        for first, own, similarities in zip(
-            barcoded, rows, self._measure(asked, rows), strict=True
-        ):
-            hits = self._best_hits(own[: len(first)], similarities[: len(first)], limit)
-            more = self._best_hits(own[len(first) :], similarities[len(first) :], limit - len(hits))
-            found.append(sorted(hits + more, key=_rank) if hits else more)
-        return found
-
-    def _barcoded(self, offer: Item) -> list[int]:
-        keys = [exact_key("gtin", gtin) for gtin in offer.gtins]
-        return self._store.find(keys).tolist() if keys else []
-
-    def _measure(self, asked: Asked, rows: Sequence[Rows]) -> list[NDArray[np.float64]]:
-        """Return each offer's similarity to each of its rows."""
-        counts, joined = [*map(len, rows)], np.concatenate(rows)
-        similarities = np.empty(len(joined))
-        if len(joined):
-            order = joined.argsort()
-            offers = np.arange(len(rows)).repeat(counts).take(order)
-            features = self._store.features(joined.take(order))
-            similarities[order] = self._retriever.similarities(asked, offers, *features)
-        return [similarities[start:end] for start, end in pairwise([0, *accumulate(counts)])]
-
-    def _best_hits(self, rows: Rows, similarities: NDArray[np.float64], limit: int) -> list[Hit]:
-        if not (len(rows) and limit):
-            return []
-        order = similarities.argsort()[::-1]
-        best = similarities.take(order).tolist()
-        count = min(limit, len(best))
-        while count < len(best) and best[count] == best[count - 1]:
-            count += 1
-        hits = list(map(Hit, self._store.items(rows.take(order[:count])), best))
-        if len(set(best[:count])) < count:
-            hits.sort(key=_rank)
-        return hits[:limit]
-
-
-# A changed product is compared with many offers in a row.
-@lru_cache(maxsize=256)
-def _marked_features(product: Item) -> NDArray[np.uint32]:
-    return np.array(product_features(product), np.uint32)
-
-
-def _rank(hit: Hit) -> tuple[float, str]:
-    return -hit.similarity, hit.item.product_id

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from offermatch.catalogue.index import Hit
+from offermatch.catalogue.search import Hit
 from offermatch.matching.policy import Policies, Policy
 from offermatch.text.attributes import Identity, compare_identities, identity_of
 from offermatch.text.difference import AGREES, CONFLICTS, Difference

@@ -11,7 +11,8 @@ from itertools import product as pairs_across
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
-from offermatch.catalogue.index import Catalogue, Hit
+from offermatch.catalogue.index import Catalogue
+from offermatch.catalogue.search import Hit
 from offermatch.matching.contest import Contest, contender
 from offermatch.matching.matcher import Matcher
 from offermatch.matching.policy import Policies

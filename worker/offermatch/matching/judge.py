@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from offermatch.catalogue.index import Catalogue, Hit
+from offermatch.catalogue.index import Catalogue
+from offermatch.catalogue.search import Hit
 from offermatch.matching.contest import Contest, among_given, among_retrieved
 from offermatch.matching.decision import decide
 from offermatch.matching.live_models import Lineup

@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any, Self
 
-from offermatch.catalogue.index import Catalogue, Hit
+from offermatch.catalogue.index import Catalogue
+from offermatch.catalogue.search import Hit
 from offermatch.matching.contest import Contest
 from offermatch.matching.judge import Case, Judge
 from offermatch.matching.live_models import Lineup, LiveModels

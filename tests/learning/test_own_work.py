@@ -37,15 +37,33 @@ def files(tmp_path):
     return [tmp_path / "o.jsonl", "--catalogue", tmp_path / "p.jsonl", "-o", tmp_path / "out"]
 
 
+def vague_probes(is_labelled):
+    offers = [Offer(offer_id="o", title=" ".join(p.title.split()[:-2])) for p in PRODUCTS[:80]]
+    truths = [[each.product_id] if is_labelled else None for each in PRODUCTS[:80]]
+    return [Probes(PRODUCTS, list(zip(offers, truths, strict=True)))]
+
+
+@pytest.mark.parametrize("is_labelled", [False, True])
 @pytest.mark.parametrize("shift", [-1, 1.5])
-def test_a_bundle_that_is_only_bolder_or_shyer_is_set_back(default, recalibrated, shift):
+def test_a_bundle_that_is_only_bolder_or_shyer_is_set_back(
+    default, recalibrated, shift, is_labelled
+):
     was = default.calibration
     moved = recalibrated("moved", choice_bias=was.choice_bias + shift, pair_bias=was.pair_bias + 1)
-    vague = [Offer(offer_id="o", title=" ".join(p.title.split()[:-2])) for p in PRODUCTS[:80]]
-    found = anchored(moved, default, [Probes(PRODUCTS, [(o, None) for o in vague])], SETTINGS)
+    found = anchored(moved, default, vague_probes(is_labelled), SETTINGS)
     assert found.choice_bias == pytest.approx(was.choice_bias, abs=0.1)
     assert found.pair_bias == pytest.approx(was.pair_bias, abs=0.1)
     assert found.match_threshold == was.match_threshold
+    assert found.review_threshold == pytest.approx(was.review_threshold, abs=0.03)
+
+
+def test_verdicts_earn_a_better_bundle_a_little_more_recall(default, recalibrated):
+    dull = recalibrated("dull", choice_scale=0.3)
+    bold = {}
+    for is_labelled in (False, True):
+        offers = [(offer, [truth] if is_labelled else None) for offer, truth in LINKS[:80]]
+        bold[is_labelled] = anchored(default, dull, [Probes(PRODUCTS, offers)], SETTINGS)
+    assert bold[True].choice_bias - bold[False].choice_bias == pytest.approx(0.3, abs=0.02)
 
 
 def test_own_labels_are_matches_and_what_a_barcode_bears_out(never_sure):

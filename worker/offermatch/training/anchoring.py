@@ -1,8 +1,8 @@
 """Calibrates a trained bundle against the one it started from, where no labels show all traffic.
 
 A *decoy* is an offer judged with its own product left out, so that whatever it is given is wrong.
-The new bundle may put as much belief in decoys as the old one did, and no more. That takes no
-label, and a model that only agrees more with itself gains nothing by it.
+The new bundle may put as much belief in decoys as the old one did. That takes no label, and a model
+that only agrees more with itself gains nothing by it. Only held-out labels can earn it more.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -23,6 +23,11 @@ from offermatch.training.labels import OfferLabels
 _LARGEST_SHIFT = 4.0
 # So that the decoys near a MATCH count most, yet a few of them do not decide alone.
 _POWER = 4
+# A bundle that ranks better also picks fewer wrong products, which decoys do not show. On five
+# catalogues' `valid` offers, about this many logits turned that gain from precision into recall.
+_MOST_EARNED = 0.3
+# Nearer than this to 0 or 1, a change in a probability changes no outcome.
+_EDGE = 0.01
 
 
 class Probes(NamedTuple):
@@ -37,13 +42,44 @@ class Probes(NamedTuple):
         return Probes(labels.products, known)
 
 
+class _Chances(NamedTuple):
+    """For each offer the probability of one candidate, and that of any."""
+
+    one: Floats
+    any: Floats
+
+    @staticmethod
+    def of(judged: Sequence[tuple[Judgement, Collection[str]]]) -> "_Chances":
+        """Each judgement comes with the entries of the candidate that counts."""
+        one = [
+            max((c.score for c in each.candidates if c.product_id in names), default=0.0)
+            for each, names in judged
+        ]
+        total = [min(1.0, sum({c.score for c in each.candidates})) for each, _ in judged]
+        return _Chances(np.array(one), np.array(total))
+
+    def shifted(self, by: float) -> Floats:
+        return np.asarray(self.one * np.exp(by) / (1 + self.any * np.expm1(by)))
+
+
 class _Beliefs(NamedTuple):
-    # For each decoy the probability of its best candidate, and that of any candidate.
-    best_of_decoy: Floats
-    any_of_decoy: Floats
-    any_of_offer: Floats
+    best_of_decoy: _Chances
+    # Of the offers that are known to have a product.
+    truth: _Chances
     # Of each offer and its best candidate, as a pair alone.
     pair: Floats
+
+    def in_decoys(self, shift: float) -> float:
+        return float((self.best_of_decoy.shifted(shift) ** _POWER).sum())
+
+    def in_truths(self, shift: float) -> float:
+        """The mean logit, or 0 without labels."""
+        logits = logit(self.truth.shifted(shift).clip(_EDGE, 1 - _EDGE))
+        return float(logits.sum() / max(1, len(logits)))
+
+    def dismissed(self, below: float) -> float:
+        """Count the decoys under a logit softly, since few lie near it."""
+        return float(expit(below - logit(self.best_of_decoy.any)).sum())
 
 
 def anchored(
@@ -52,54 +88,40 @@ def anchored(
     """Return the calibration of `new`, which has the start's for now, shifted as it deserves."""
     old, now = (_beliefs(bundle, probes, settings) for bundle in (start, new))
     calibration = new.calibration
-
-    def false_belief(beliefs: _Beliefs, shift: float) -> float:
-        best = beliefs.best_of_decoy * np.exp(shift) / (1 + beliefs.any_of_decoy * np.expm1(shift))
-        return float((best**_POWER).sum())
-
-    shift = _root(lambda by: false_belief(now, by) - false_belief(old, 0))
+    shift = _root(lambda by: now.in_decoys(by) - old.in_decoys(0))
+    shift += min(max(now.in_truths(shift) - old.in_truths(0), 0), _MOST_EARNED)
     pair_shift = _root(lambda by: float(expit(logit(now.pair) + by).sum() - old.pair.sum()))
-
     # As many end in NO_MATCH as before: a model sure of its own answers would put more there.
-    before, after = (np.concatenate([each.any_of_offer, each.any_of_decoy]) for each in (old, now))
-    unlikely = float((before < calibration.review_threshold).mean())
-    review = float(expit(logit(np.quantile(after, unlikely, method="lower")) + shift))
+    review = logit(calibration.review_threshold)
+    review += shift + _root(lambda by: now.dismissed(review + by) - old.dismissed(review))
     changes = {
         "choice_bias": calibration.choice_bias + shift,
         "pair_bias": calibration.pair_bias + pair_shift,
-        "review_threshold": min(review, calibration.match_threshold / 2),
+        "review_threshold": min(float(expit(review)), calibration.match_threshold / 2),
     }
     return calibration.model_copy(update={name: round(value, 4) for name, value in changes.items()})
 
 
 def _beliefs(bundle: Bundle, probes: Sequence[Probes], settings: Settings) -> _Beliefs:
-    judged: list[Judgement] = []
-    decoys: list[Judgement] = []
+    decoys: list[tuple[Judgement, Collection[str]]] = []
+    labelled: list[tuple[Judgement, Collection[str]]] = []
     pairs: list[float] = []
     for products, known in probes:
         offers = [unlinked(offer) for offer, _ in known]
         with matcher_of(bundle, products, settings) as matcher:
-            judgements = matcher.match(offers)
-            own = [
-                _leaders(judgement) if names is None else names
-                for (_, names), judgement in zip(known, judgements, strict=True)
-            ]
-            judged += judgements
-            decoys += matcher.match(offers, own)
+            judged = list(zip(matcher.match(offers), (names for _, names in known), strict=True))
+            labelled += [(each, names) for each, names in judged if names]
+            own = [_leaders(each) if names is None else names for each, names in judged]
+            decoys += [(each, _leaders(each)) for each in matcher.match(offers, own)]
             nearest = zip(offers, matcher.retrieve(offers), strict=True)
             scores = matcher.score((o, hits[0].item.listing) for o, hits in nearest if hits)
             pairs += [each.score for each in scores]
-    best = np.array([each.match_probability for each in decoys])
-    return _Beliefs(best, _any(decoys), _any(judged), np.array(pairs))
+    return _Beliefs(_Chances.of(decoys), _Chances.of(labelled), np.array(pairs))
 
 
 def _leaders(judgement: Judgement) -> list[str]:
     """The best candidate and its duplicate entries, which share its probability."""
     return [c.product_id for c in judgement.candidates if c.score == judgement.match_probability]
-
-
-def _any(judgements: Sequence[Judgement]) -> Floats:
-    return np.array([min(1.0, sum({c.score for c in each.candidates})) for each in judgements])
 
 
 def _root(rising: Callable[[float], float]) -> float:

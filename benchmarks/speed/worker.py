@@ -72,6 +72,8 @@ class Bench:
 
     def agreement(self) -> dict[str, object]:
         """The decisions that `retrieval` last kept must equal those of `offermatch match`."""
+        if not (KEPT / "decisions.jsonl").exists():
+            self.retrieval()
         output = self._folder / "matched.jsonl"
         run(
             [*OFFERMATCH, "match", KEPT / "offers.csv", "--catalogue", self._products, "-o", output]

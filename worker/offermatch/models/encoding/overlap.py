@@ -47,6 +47,7 @@ class OverlapSpec(Record):
     pieces_per_word: int = 3
     # What the network was trained with. Bundles of format 1 name none.
     lexicon: Lexicon | None = None
+    reads_abbreviations: bool = False
 
     @property
     def trained_with(self) -> Lexicon:
@@ -122,6 +123,8 @@ class OverlapEncoder:
 
     def _encode(self, alignment: Alignment, readings: Sequence[Reading]) -> PairBatch:
         spec, pairs = self.spec, alignment.pairs
+        if not spec.reads_abbreviations:
+            alignment = alignment._replace(relations=alignment.literal)
         first_rows, words = np.empty(len(readings), np.int64), list[bytes]()
         for listing in {*pairs["offer"].tolist(), *pairs["product"].tolist()}:
             first_rows[listing] = len(words)

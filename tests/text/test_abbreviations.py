@@ -1,0 +1,64 @@
+"""Abbreviated words count as found, for the rules and for networks that were trained so."""
+
+import numpy as np
+import pytest
+from tests.support.models import tiny_encoder, tiny_tokenizer
+
+from offermatch.models.encoding.overlap import OverlapEncoder
+from offermatch.models.encoding.pairs import encode_items
+from offermatch.records import Listing
+from offermatch.text.alignment import LAST_FOUND, align
+from offermatch.text.item import Item
+from offermatch.text.listings import parse
+from offermatch.text.reader import name_in
+from offermatch.text.variants import compare
+
+
+def unfound(*titles):
+    reader = tiny_encoder().reader
+    readings = [reader.read(Listing(title=title)) for title in titles]
+    [relations] = align(compare(parse(readings, reader), np.array([0]), np.array([1]))).relations
+    return [
+        word.decode()
+        for reading, side in zip(readings, relations, strict=True)
+        for word, relation in zip(name_in(reading).split(), side, strict=False)
+        if relation > LAST_FOUND
+    ]
+
+
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("Ova inf. 5 flk", "Ova İnfüzyonluk 5 Flakon"),
+        ("Lale FDT 220", "Lale Fondöten 220"),
+        ("TZ Runner 530", "Trail Zoom Runner 530"),
+        ("Ova Резинка жев.", "Ova жевательная резинка"),
+        ("Ova Keksi in", "Ova Keksi Integralni"),
+    ],
+)
+def test_an_abbreviation_and_its_words_find_each_other(short, long):
+    assert unfound(short, long) == unfound(long, short) == []
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "words"),
+    [
+        ("Ova Vitamin C", "Ova Vitamin Complex", ["c", "complex"]),
+        ("in Ova Keksi", "Ova Keksi Integralni", ["in", "integralni"]),
+        ("Ova Pie", "Ova Pistachiocreme", ["pie", "pistachiocreme"]),
+        ("Trail Tee XS", "Trail Tee Xtra Soft", ["xs", "xtra", "soft"]),
+        ("Ova Kon Konsantre", "Ova Konsantre", ["kon"]),
+    ],
+)
+def test_a_chance_likeness_is_no_abbreviation(one, other, words):
+    assert unfound(one, other) == words
+
+
+def test_a_network_is_shown_abbreviations_only_if_it_was_trained_with_them():
+    def tags(title, reads_abbreviations):
+        spec = tiny_encoder().spec.model_copy(update={"reads_abbreviations": reads_abbreviations})
+        pair = Item(Listing(title=title)), Item(Listing(title="Ova Flakon"))
+        return encode_items(OverlapEncoder(tiny_tokenizer(), spec), [pair]).tokens[-1].tolist()
+
+    assert tags("Ova Flk", False) == tags("Ova Zzq", False) == tags("Ova Zzq", True)
+    assert tags("Ova Flk", True) != tags("Ova Zzq", True)

@@ -45,7 +45,7 @@ def test_an_abbreviation_and_its_words_find_each_other(short, long):
     [
         ("Ova Vitamin C", "Ova Vitamin Complex", ["c", "complex"]),
         ("in Ova Keksi", "Ova Keksi Integralni", ["in", "integralni"]),
-        ("Ova Pie", "Ova Pistachiocreme", ["pie", "pistachiocreme"]),
+        ("Nordvik Kol", "Nordvik Konsolu", ["kol", "konsolu"]),
         ("Trail Tee XS", "Trail Tee Xtra Soft", ["xs", "xtra", "soft"]),
         ("Ova Kon Konsantre", "Ova Konsantre", ["kon"]),
     ],

@@ -1,7 +1,7 @@
 """Finds the words that one title abbreviates and the other spells out: `choc`, `flk`, `NB`."""
 
 from offermatch.compiled import Array, subroutine
-from offermatch.text.letters import common_start
+from offermatch.text.letters import starts_with
 from offermatch.text.listings import Side
 from offermatch.text.words import LETTER_SIZE, LETTERS, WORD
 
@@ -37,12 +37,12 @@ def spelt_out(side: Side, at: int, other: Side, theirs: Array, found: int) -> tu
 
 @subroutine
 def _shortens(short: Array, long: Array) -> bool:
-    """Tell whether it is the word's beginning, and then only some of its later consonants."""
-    matched = common_start(short, long)
-    for letter in long[matched:]:
+    """Tell whether it is the word's beginning, or its first letter and some of its consonants."""
+    matched = 1
+    for letter in long[1:]:
         if matched < len(short) and letter == short[matched] and letter not in _VOWELS:
             matched += 1
-    return matched == len(short) < len(long)
+    return len(short) < len(long) and (matched == len(short) or starts_with(long, short))
 
 
 @subroutine

@@ -53,7 +53,7 @@ class Alignment(NamedTuple):
     differences: Array
     # By pair, side (0 is the offer) and word of the name.
     relations: Array
-    # The same before abbreviations are found, as some networks were trained.
+    # The same before abbreviations are found. Networks were trained on these, and depend on them.
     literal: Array
 
     def of(self, chosen: Array) -> "Alignment":

@@ -2,7 +2,6 @@
 
 import random
 import re
-import string
 from collections.abc import Callable, Sequence, Set
 
 from offermatch.text.quantities import read_quantity
@@ -107,28 +106,11 @@ def _puff(words: Words, index: int, generator: random.Random) -> Words:
 
 def _cut_short(words: Words, _: int, generator: random.Random) -> Words:
     """As a till's receipt does."""
-
-    def short(word: str) -> str:
-        if generator.random() < 0.2:
-            word = word[0] + re.sub("[aeiou]", "", word[1:])
-        return word[: generator.randint(3, 5)]
-
     return [
-        short(word) if at and _is_plain(word) and generator.random() < 0.4 else word
+        word[: generator.randint(3, 5)]
+        if at and _is_plain(word) and generator.random() < 0.4
+        else word
         for at, word in enumerate(words)
-    ]
-
-
-def _lengthen_code(words: Words, _: int, generator: random.Random) -> Words:
-    """A long model code gains letters for a region. One letter after a digit is another model."""
-
-    def longer(code: str) -> str:
-        count = generator.randint(1, 2) if code[-1].isalpha() else generator.randint(3, 4)
-        return code + "".join(generator.choices(string.ascii_lowercase, k=count))
-
-    return [
-        longer(word) if len(word) > 7 and kind_of(word) is CODE and not word.isdigit() else word
-        for word in words
     ]
 
 
@@ -211,7 +193,6 @@ _SPELLINGS: dict[Change, float] = {
     _puff: 2,
     _mistype: 2,
     _cut_short: 1,
-    _lengthen_code: 1.5,
     _resplit: 1,
     _translate: 0.5,
     _total: 2,

@@ -39,9 +39,7 @@ def student_from(
 
     tokenizer, rows = adapt_vocabulary(pretrained.tokenizer, words, vocabulary)
     spec = OverlapSpec(
-        first_token=rows.index(pretrained.tokenizer.encode("").ids[0]),
-        lexicon=built_in_lexicon(),
-        reads_abbreviations=True,
+        first_token=rows.index(pretrained.tokenizer.encode("").ids[0]), lexicon=built_in_lexicon()
     )
     changes = {
         "vocabulary": len(rows),

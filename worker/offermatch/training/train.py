@@ -212,7 +212,7 @@ def _student(
         return student, 1e-3 if is_narrowed else 1e-4, f"the encoder `{name}`"
     spec = bundle.manifest.encoding
     assert isinstance(spec, OverlapSpec)
-    spec = spec.model_copy(update={"lexicon": built_in_lexicon(), "reads_abbreviations": True})
+    spec = spec.model_copy(update={"lexicon": built_in_lexicon()})
     student = Student(bundle.network(), bundle.tokenizer(), spec)
     return student, 2e-4, f"the bundle `{bundle.name}` ({bundle.digest}), whose card applies too"
 

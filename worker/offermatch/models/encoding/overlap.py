@@ -47,7 +47,6 @@ class OverlapSpec(Record):
     pieces_per_word: int = 3
     # What the network was trained with. Bundles of format 1 name none.
     lexicon: Lexicon | None = None
-    reads_abbreviations: bool = False
 
     @property
     def trained_with(self) -> Lexicon:
@@ -123,8 +122,6 @@ class OverlapEncoder:
 
     def _encode(self, alignment: Alignment, readings: Sequence[Reading]) -> PairBatch:
         spec, pairs = self.spec, alignment.pairs
-        if not spec.reads_abbreviations:
-            alignment = alignment._replace(relations=alignment.literal)
         first_rows, words = np.empty(len(readings), np.int64), list[bytes]()
         for listing in {*pairs["offer"].tolist(), *pairs["product"].tolist()}:
             first_rows[listing] = len(words)
@@ -164,7 +161,7 @@ def _fill_tokens(
                 listings,
                 both[own],
                 side_of(listings, both[1 - own], NAME, scope_of(listings, both[0], both[1])),
-                alignment.relations[at, own],
+                alignment.literal[at, own],
                 pieces[first_rows[both[own]] :],
                 _POSITION + own * tokens_per_side,
                 tokens[count : count + tokens_per_side],

@@ -1,10 +1,10 @@
-"""Abbreviated words count as found, for the rules and for networks that were trained so."""
+"""Abbreviated words count as found, for the rules and the ranker."""
 
 import numpy as np
 import pytest
-from tests.support.models import tiny_encoder, tiny_tokenizer
+from tests.support.judging import judge
+from tests.support.models import tiny_encoder
 
-from offermatch.models.encoding.overlap import OverlapEncoder
 from offermatch.models.encoding.pairs import encode_items
 from offermatch.records import Listing
 from offermatch.text.alignment import LAST_FOUND, align
@@ -54,11 +54,15 @@ def test_a_chance_likeness_is_no_abbreviation(one, other, words):
     assert unfound(one, other) == words
 
 
-def test_a_network_is_shown_abbreviations_only_if_it_was_trained_with_them():
-    def tags(title, reads_abbreviations):
-        spec = tiny_encoder().spec.model_copy(update={"reads_abbreviations": reads_abbreviations})
-        pair = Item(Listing(title=title)), Item(Listing(title="Ova Flakon"))
-        return encode_items(OverlapEncoder(tiny_tokenizer(), spec), [pair]).tokens[-1].tolist()
+def test_an_abbreviation_in_the_same_place_is_no_substitution(credulous):
+    product = "Lale Matte Fondöten Beige"
+    assert judge(credulous, "Lale Matte FDT Beige", product).reason == "confident"
+    assert judge(credulous, "Lale Matte BRZ Beige", product).reason == "word_substituted"
 
-    assert tags("Ova Flk", False) == tags("Ova Zzq", False) == tags("Ova Zzq", True)
-    assert tags("Ova Flk", True) != tags("Ova Zzq", True)
+
+def test_stored_networks_are_shown_what_they_were_trained_on():
+    def tags(title):
+        pair = Item(Listing(title=title)), Item(Listing(title="Ova Flakon"))
+        return encode_items(tiny_encoder(), [pair]).tokens[-1].tolist()
+
+    assert tags("Ova Flk") == tags("Ova Zzq") != tags("Ova Flakon")

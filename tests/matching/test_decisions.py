@@ -93,6 +93,17 @@ def test_another_name_in_the_same_place_is_no_match_unless_a_code_agrees(credulo
     assert judge(credulous, f"{offer} KX4410", f"{product} KX4410").outcome is Outcome.MATCH
 
 
+@pytest.mark.parametrize(
+    ("offer", "product"),
+    [
+        ("Ova Bal 500 g", "Ova Balkabağı 500 g"),
+        ("Lale Sun Cream 50 ml", "Lale Sunflower Cream 50 ml"),
+    ],
+)
+def test_a_short_word_is_not_taken_for_a_longer_one_that_it_begins(matcher, offer, product):
+    assert judge(matcher, offer, product).outcome is not Outcome.MATCH
+
+
 def test_an_unrelated_product_is_no_match(matcher):
     judgement = judge(matcher, "Garden hose 20 m", "Nordvik espresso machine")
     assert (judgement.outcome, judgement.reason) == (Outcome.NO_MATCH, "low_score")

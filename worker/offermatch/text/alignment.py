@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from offermatch.compiled import Array, kernel, subroutine
-from offermatch.text.abbreviations import spelt_out
 from offermatch.text.amounts import pack_of, same_amount
 from offermatch.text.letters import (
     ends_with,
@@ -23,7 +22,7 @@ from offermatch.text.listings import Listings, Side, longest_in, place_of, scope
 from offermatch.text.meanings import in_aspect, means
 from offermatch.text.reader import DESCRIPTION, DETAILS, MAX_WORDS, NAME
 from offermatch.text.variants import Comparison
-from offermatch.text.words import CODE, EVERYWHERE, LETTERS, NUMBER, QUANTITY, SHORT_CODE, WORD
+from offermatch.text.words import CODE, LETTERS, NUMBER, QUANTITY, SHORT_CODE, WORD
 
 
 class Relation(IntEnum):
@@ -53,15 +52,9 @@ class Alignment(NamedTuple):
     differences: Array
     # By pair, side (0 is the offer) and word of the name.
     relations: Array
-    # The same before abbreviations are found. Networks were trained on these, and depend on them.
-    literal: Array
 
     def of(self, chosen: Array) -> "Alignment":
-        return self._replace(
-            pairs=self.pairs.take(chosen),
-            relations=self.relations[chosen],
-            literal=self.literal[chosen],
-        )
+        return self._replace(pairs=self.pairs.take(chosen), relations=self.relations[chosen])
 
 
 class _Details(NamedTuple):
@@ -71,11 +64,9 @@ class _Details(NamedTuple):
 
 def align(comparison: Comparison) -> Alignment:
     listings, pairs, _ = comparison
-    literal = np.empty((len(pairs), 2, MAX_WORDS), np.uint8)
-    _align_all(listings, pairs, room_for(longest_in(listings)), literal)
-    relations = literal.copy()
-    _mark_abbreviated(listings, pairs, relations)
-    return Alignment(*comparison, relations, literal)
+    relations = np.empty((len(pairs), 2, MAX_WORDS), np.uint8)
+    _align_all(listings, pairs, room_for(longest_in(listings)), relations)
+    return Alignment(*comparison, relations)
 
 
 @kernel
@@ -98,21 +89,6 @@ def _align_all(listings: Listings, pairs: Array, room: Array, relations: Array) 
                 listings.letters[start.letter : end.letter], listings.glued[start.glued : end.glued]
             )
             _relate_all(sides[own], found[own], sides[1 - own], found[1 - own], details, room)
-
-
-@kernel
-def _mark_abbreviated(listings: Listings, pairs: Array, relations: Array) -> None:
-    for at in range(len(pairs)):
-        both = pairs[at].offer, pairs[at].product
-        for own in range(2):
-            side = side_of(listings, both[own], NAME, EVERYWHERE)
-            other = side_of(listings, both[1 - own], NAME, EVERYWHERE)
-            ours, theirs = relations[at, own], relations[at, 1 - own]
-            for word in range(len(side.words)):
-                if ours[word] > LAST_FOUND:
-                    start, end = spelt_out(side, word, other, theirs, LAST_FOUND)
-                    for place in range(start, end):
-                        ours[word], theirs[place] = STEM, EXTENDS
 
 
 @subroutine

@@ -161,7 +161,7 @@ def _fill_tokens(
                 listings,
                 both[own],
                 side_of(listings, both[1 - own], NAME, scope_of(listings, both[0], both[1])),
-                alignment.literal[at, own],
+                alignment.relations[at, own],
                 pieces[first_rows[both[own]] :],
                 _POSITION + own * tokens_per_side,
                 tokens[count : count + tokens_per_side],

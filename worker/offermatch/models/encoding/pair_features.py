@@ -73,7 +73,7 @@ def _fill_features(
             side_of(listings, both[1], NAME, EVERYWHERE),
         )
         for own in range(2):
-            _fill_side(names[own].words, alignment.literal[at, own], row[own * _A_SIDE :])
+            _fill_side(names[own].words, alignment.relations[at, own], row[own * _A_SIDE :])
             brand = side_of(listings, both[own], BRAND, EVERYWHERE)
             first_word = brand.glued[: brand.words[0].glued_end if len(brand.words) else 0]
             mpn = side_of(listings, both[own], MPN, EVERYWHERE).glued
